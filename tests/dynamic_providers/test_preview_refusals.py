@@ -220,7 +220,7 @@ def test_a_subnet_is_not_replaced_around_a_server_that_the_state_lacks(stack):
     program = pool() | {"server": SERVER.but(networks=[{"subnet_id": Ref("subnet")}])}
     stack.up(program)
     stack.forget("server")
-    refused(stack, "The state does not show that server-", program | {"subnet": SUBNET.but(ip_range="10.0.0.0/23")})
+    refused(stack, "state does not show that server-", program | {"subnet": SUBNET.but(ip_range="10.0.0.0/23")})
 
 
 def test_a_subnet_is_not_replaced_in_the_run_in_which_a_server_leaves_it_first(stack):

@@ -34,6 +34,7 @@ class Thing:
     asked: dict = field(default_factory=dict)  # the arguments of the last call that recorded it
     user_data: str | None = None  # before the present call, since a rebuild changes it at once
     tried: set = field(default_factory=set)  # the arguments of the calls that failed since the last that did not
+    handed_over: bool = False  # an adoption of it returned, and a kill kept that out of the adopter's state
     doomed: bool = False  # its removal was asked for, and judged
 
     def __str__(self):

@@ -7,6 +7,7 @@ that the object is this state's, that the program gives a cause (causes.py), and
 It sees the program's arguments, the engine's calls and the ids that those return, what is printed, and the emulator.
 """
 
+import re
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, field
 from functools import partial
@@ -226,6 +227,8 @@ class Witness:
     def _note_result(self, call):
         entry, stack = call.entry, self._stack
         if call.error:
+            for thing in filter(call.adopts, self.things.of(entry)):  # it has an id only if the provider returned
+                thing.handed_over = True
             return
         own = self.things.of(entry)
         for rank, thing in enumerate(own):
@@ -241,7 +244,7 @@ class Witness:
             may_inherit = entry.kind in ("Volume", "Snapshot") and "$" in entry.types
             thing.retained = thing.found or bool(entry.retain_on_delete) or may_inherit
             thing.rank, self._owners[thing] = rank, (stack, entry.uid)
-            thing.asked, thing.tried = entry.asked, set()
+            thing.asked, thing.tried, thing.handed_over = entry.asked, set(), False
             addresses = self.things.addresses(thing) if thing.kind == "Server" else []
             if "TRAINSHED_TAKE_OVER" in stack.environment:  # with those that the call has just taken off it
                 addresses += [it for it in self.things.all("PrimaryIp") if entry.key in it.resources]
@@ -262,6 +265,9 @@ class Witness:
                 continue
             if entry.retain_on_delete:
                 thing.retained = True
+            elif thing.handed_over:  # the cloud is as after a recorded adoption, so a deletion could be a loss
+                if not re.search(rf"{thing.id} (stays|belongs to another resource now)", self.printed):
+                    self._find("forgotten", f"{thing} was handed over, and {entry.name!r} let it go in silence")
             elif not (thing.found or entry.deleted_with or "TRAINSHED_GONE" in self._stack.environment):
                 self._find("forgotten", f"{thing} still exists, and {entry.name!r} no longer records it")
 

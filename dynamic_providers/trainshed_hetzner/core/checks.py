@@ -269,11 +269,22 @@ def old_object_can_be_deleted(preview: AnyPreview) -> None:
 
 def source_can_be_replaced(preview: AnyPreview) -> None:
     """Refuses if a source cannot be replaced. Under `up --replace`, a dependant's diff is the first sign of that."""
-    for source in preview.linked_ids:
-        why = preview.program.blocked(source)
-        if why and (preview.difference.replaces or not preview.program.is_lost(source)):
-            raise HetznerError(f"Pulumi would fail to replace {source}, which it depends on. {why}")
+    for source in preview.program.replacements.of_ids(preview.linked_ids):
+        if source.obstacle and (preview.difference.replaces or not source.lost):
+            raise HetznerError(
+                f"Pulumi would fail to replace {source.object_id}, which it depends on. {source.obstacle}"
+            )
+
+
+def sources_will_be_free(op: Operation[Any]) -> None:
+    """Refuses to delete a dependant in vain. By now the engine has asked about every dependant that the state has."""
+    for source in op.program.replacements.causes(op.identity.current):
+        if staying := [name for id, name in source.users.items() if not op.program.will_delete("servers", id)]:
+            raise HetznerError(
+                f"Pulumi would delete it, and then fail to replace {source.object_id}: the state does not show that "
+                f"{some(staying)} uses that. First run `pulumi up` without the replacement, or delete that server."
+            )
 
 
 REPLACEMENT_CHECKS = (adopted_object_is_not_replaced, old_object_can_be_deleted)
-CHECKS = (is_declared_once, adoption_is_announced, leftover_can_be_used)
+CHECKS = (is_declared_once, adoption_is_announced, leftover_can_be_used, sources_will_be_free)

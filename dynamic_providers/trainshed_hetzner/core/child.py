@@ -103,12 +103,8 @@ def may_go_in_this_run(preview: Preview[Any, Any], child: Child[Any]) -> bool:
         and (child.noun, child.key) == (handler.noun, recorded.values[handler.key_argument])
     )
     is_leftover = preview.found and preview.found.id == found.id
-    is_replaced = preview.program.is_replacing(preview.identity.kind, found.id) and not preview.program.is_lost(
-        found.id
-    )
-    if own or is_leftover or is_replaced:
-        return True
-    return preview.program.has_checked(found)
+    is_replaced = preview.program.replacements.deletes(preview.identity.kind, found.id)
+    return bool(own or is_leftover or is_replaced or preview.program.has_checked(found))
 
 
 def key_is_free(preview: Preview[Any, Any]) -> None:
@@ -152,7 +148,14 @@ class ChildHandler(Handler[F, Child[Parent]]):
         self.api.session.listing(self.collection).forget()  # a removal may have ended since it was read
 
     def find(self) -> Child[Parent] | None:
-        parent_id, owner = _id_in(self.op, self.parent_argument), self.op.identity.owner
+        op = self.op
+        # A provider move is not diffed, so its check must find the old child, whatever the new parent is.
+        moves = op.verb == "check" and op.changes_provider
+        former = self._find_in(op.recorded.values[self.parent_argument]) if moves and op.recorded else None
+        return former or self._find_in(_id_in(op, self.parent_argument))
+
+    def _find_in(self, parent_id: str) -> Child[Parent] | None:
+        owner = self.op.identity.owner
         parent = cast(Parent | None, parent_id != UNKNOWN and self.api.one(self.payload, self.collection, parent_id))
         found = [Child(parent, self.noun, key) for key in self.children(parent)] if parent else []
         return next((it for it in found if owner in (it.ownership.owner, it.ownership.moved_to)), None)

@@ -105,6 +105,10 @@ class Handler(ABC, Generic[F, Live]):
     def refuse_if_held(self, live: Live) -> None:
         """Raises if something that this stack will not remove would make the object's deletion fail."""
 
+    def users(self, live: Live) -> dict[str, str]:
+        """The names, by id, of the servers that Pulumi must delete before it can replace the object."""
+        return {}
+
     def unwritten_parts(self, live: Live) -> dict[str, Any]:
         """Arguments with a key left out, so that adoption would remove something. Each has the value that keeps it."""
         return {}

@@ -119,8 +119,9 @@ def name_is_free(preview: Preview[NamedFields, Named], collection: str) -> None:
             recorded and recorded.values["name"] == holder.name and not (is_lost or stays)
         )
         is_freed = preview.program.has_checked(found) and preview.identity.owner != found.owner
-        if is_lost and not own and (why := preview.program.blocked(holder.id)):
-            raise HetznerError(f"The name {holder.name!r} is taken. {why}")
+        replacement = preview.program.replacements.get(preview.identity.kind, holder.id)
+        if is_lost and not own and replacement and replacement.obstacle:
+            raise HetznerError(f"The name {holder.name!r} is taken. {replacement.obstacle}")
         if not own and not is_freed:
             raise taken(preview, found, f"The name {holder.name!r}", "choose another name")
 

@@ -26,6 +26,7 @@ from .checks import (
     problems,
     refuse_if_half_adopted,
     source_can_be_replaced,
+    sources_will_be_free,
     why_it_must_stay,
 )
 from .diff import is_as_recorded, needs_nothing, preview_of, state_is_stale, warn_of_drift
@@ -47,6 +48,7 @@ from .ownership import FOUND, HOLDER, SEEN_BY, Standing
 from .presence import earlier_tokens, require_same_project, seen_by
 from .program import Program
 from .relink import relinked
+from .replacements import Replacement
 
 Properties = Mapping[str, Any]
 
@@ -151,6 +153,7 @@ class Lifecycle:
             if self.program.lets_go(op.spec):
                 op.warn(f"{object_id} stays, with its data. `trainshed orphans` lists it.")
                 return
+            sources_will_be_free(op)
             # If the diff reported the object as gone, the plan named no deletion. So leave it, even if it exists.
             is_named = not self.program.was_compared(op.spec) or self.program.state_id(op.spec) == object_id
             steps.delete(handler, lambda: self._look_up(handler) if is_named else None)
@@ -175,7 +178,9 @@ class Lifecycle:
             if difference.replaces and not (effects or preview.replacement_is_certain):  # it is retained
                 op.warn(f"`up` may replace it, because {op.because_of(difference.replaces)}.")
             if difference.replaces:
-                self.program.note_replacing(op.spec, object_id, certain=preview.replacement_is_certain)
+                sources = tuple(preview.linked_ids) if op.intent is Intent.DEPENDANT else ()
+                certain, users = preview.replacement_is_certain, handler.users(live)
+                self._note_replacement(op, object_id, certain=certain, users=users, sources=sources)
         warn_of_drift(handler, live, difference)
         changes = difference.changed or state_is_stale(handler) or handler.repairs(live, difference.wanted)
         replaces = sorted(difference.replaces)
@@ -217,16 +222,25 @@ class Lifecycle:
             self._name(preview, caused(handler.losses(live), "of its provider or options", certain=not op.takes_over))
         if preview.found and op.previous is None and not (preview.difference.replaces or preview.plan_deletes_it):
             self.program.note_continued(spec, preview.found.id)
-        may_be_forced = op.intent is Intent.CREATE_OR_FORCED and preview.found and not preview.found.retained
-        if preview.found and (may_be_forced or preview.plan_deletes_it):  # neither is diffed
-            self.program.note_replacing(spec, preview.found.id, certain=True)
-            if may_be_forced:  # not the object itself, which a create after a killed run goes on with
-                losses = [it for it in handler.losses(live) if it.object_id != preview.found.id]
-                self.program.note_at_risk(it.harm for it in losses)
-                self._name(preview, caused([it for it in losses if it.what == "restart"], "", certain=False))
-            if why := why_it_must_stay(preview):
-                self.program.note_blocked(preview.found.id, why)
+        if preview.may_be_forced or preview.plan_deletes_it:
+            self._note_undiffed_replacement(preview)
         return forecast(preview), []
+
+    def _note_undiffed_replacement(self, preview: Preview[Any, Any]) -> None:
+        """The engine asks for no diff if a provider move or `up --replace` causes the replacement."""
+        assert preview.found
+        handler, live, object_id = preview.handler, preview.live, preview.found.id
+        if preview.may_be_forced:  # not the object itself, which a create after a killed run goes on with
+            losses = [it for it in handler.losses(live) if it.object_id != object_id]
+            self.program.note_at_risk(it.harm for it in losses)
+            self._name(preview, caused([it for it in losses if it.what == "restart"], "", certain=False))
+        facts = {"certain": True, "obstacle": why_it_must_stay(preview), "users": handler.users(live)}
+        self._note_replacement(preview, object_id, **facts)
+
+    def _note_replacement(self, op: Operation[Any], object_id: str, **facts: Any) -> None:
+        replacements, kind = self.program.replacements, op.identity.kind
+        earlier = replacements.get(kind, object_id) or Replacement(kind, object_id, op.identity.current)
+        replacements.note(replace(earlier, **facts))
 
     def _name(self, preview: Preview[Any, Any], effects: list[Effect]) -> None:
         steps.refuse_without_rights(preview.handler, preview.live, effects)
@@ -262,13 +276,11 @@ class Lifecycle:
         assert op.previous
         assert op.object_id
         self.program.note_state(op.spec, op.previous, None)
-        self.program.note_lost(op.spec, op.object_id)
-        if given_away:
-            self.program.note_blocked(
-                op.object_id,
-                f"{op.object_id} now belongs to another resource. "
-                "Read it with `get` in place of declaring it, or remove both from the program.",
-            )
+        obstacle = (
+            f"{op.object_id} now belongs to another resource. "
+            "Read it with `get` in place of declaring it, or remove both from the program."
+        )
+        self._note_replacement(op, op.object_id, certain=True, lost=True, obstacle=obstacle if given_away else None)
         fate = "belongs to another resource now, and stays" if given_away else "no longer exists"
         empty = " The new one will be empty." if handler.holds_data else ""
         op.warn(f"{op.object_id} {fate}. `up` creates another.{empty}")

@@ -97,7 +97,11 @@ class Operation(Generic[F]):
         One that was compared first no longer depends on it. In `up` the order may differ, and it would go unnamed.
         """
         has_left = self.program.compared(server) and not self.program.will_delete("servers", server.id)
-        return self.in_this_stack(server) and not (server.retained or server.unfinished or has_left)
+        is_unrecorded = server.unfinished or self.has_yet_to_take_over(server)
+        return self.in_this_stack(server) and not (server.retained or is_unrecorded or has_left)
+
+    def has_yet_to_take_over(self, found: Ownership) -> bool:
+        return self.takes_over and self.in_this_stack(found) and found.mark not in (None, self.state_mark)
 
     def standing(self, found: Ownership, *, recorded: bool | None = None) -> Standing:
         """`recorded` says whether the state holds the object's id. By default that is the resource's own id."""
@@ -201,7 +205,7 @@ class Preview(Operation[F], Generic[F, Live]):
             return False
         ids = (self.found.id, self.recorded.identity.owner)  # a pool's id is its owner, which a replacement renews
         # Unless the diff asked for it, a replacement in a take-over is one that an earlier run left half done.
-        is_taken = self.takes_over and self.program.is_replacing(self.identity.kind, self.recorded.identity.owner)
+        is_taken = self.takes_over and self.program.replacements.get(self.identity.kind, self.recorded.identity.owner)
         same_instance = is_taken or self.recorded.values.get("instance") in (None, self.found.instance)
         if self.program.was_compared(self.spec):
             is_old = self.program.state_id(self.spec) in ids and same_instance
@@ -214,8 +218,12 @@ class Preview(Operation[F], Generic[F, Live]):
     @property
     def may_be_forced(self) -> bool:
         """Whether this may be `up --replace`, which a check cannot tell from a create that finds its object."""
-        is_own = self.found and not self.found.retained and self.rights is Standing.OURS and not self.takes_over
-        return self.intent is Intent.CREATE_OR_FORCED and bool(is_own)
+        return self.intent is Intent.CREATE_OR_FORCED and self.found is not None and not self.found.retained
+
+    @property
+    def looks_forced(self) -> bool:
+        """Whether to refuse what `up --replace` could not do. An unfinished create or a take-over must go on."""
+        return self.may_be_forced and self.rights is Standing.OURS and not self.takes_over
 
     @property
     def linked_ids(self) -> list[str]:

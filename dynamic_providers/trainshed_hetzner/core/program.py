@@ -6,6 +6,7 @@ from typing import TypeVar
 from ..cloud.sdk import Harm
 from ..fields import Fields, leaves
 from ..identity import Identity, Ownership, short, stack_hash
+from .replacements import Replacements
 
 F = TypeVar("F", bound=Fields)
 
@@ -22,25 +23,21 @@ class Program:
         self._planned: dict[str, Fields] = {}  # checked arguments
         self._recorded: dict[str, Fields] = {}  # the state, which a replacement's second check is not given
         self._state_ids: dict[str, str | None] = {}  # the id that diff saw, or None if the object was gone or not ours
-        self._named: dict[str, frozenset[Harm]] = {}  # what the plan has named
+        self._named: dict[str, Mapping[Harm, bool]] = {}  # what the plan has named, and whether it is certain
         self._words: dict[str, Mapping[str, str]] = {}  # a component's own terms
         self._continued: dict[str, str] = {}  # the id of an existing object that the create will go on with
         self._unheard: dict[str, list[str]] = {}  # primary IPs that another provider may not know to be wanted
         self._moved: set[str] = set()  # replaced under another provider, or made again after a source that was
         self._letting_go: set[str] = set()  # a `get` takes the resource's place, and its object must stay
-        self._replaced: dict[str, bool] = {}  # whether it is certain that this run replaces the resource
         self._deleted: set[str] = set()
         self._declared: set[str] = set()  # the shortened owners of all resources, checked or not
         # By id:
-        self._replacing: dict[tuple[str, str], bool] = {}  # whether it is certain that this run replaces the object
-        self._blocked: dict[str, str] = {}  # why the object cannot be replaced
         self._addresses: set[str] = set()  # primary IPs that the program names
-        self._certain: set[Harm] = set()  # what the plan has named with no "may"
-        self._lost: set[str] = set()  # objects that are replaced because they are gone, or another resource's
         self._read: set[tuple[str, str]] = set()  # objects that a `get` reads
         self._at_risk: set[Harm] = set()  # what `up --replace` would delete, which no line names
         self._tokens: set[str] = set()  # the hashes of earlier tokens that belong to this project
         self._former_stacks: set[str] = set()  # the hash of the stack's label before a rename
+        self.replacements = Replacements()
         self.stack: str | None = None  # the stack's present label
         self.private_ips: frozenset[str] = frozenset()  # those that the program names, in any network
 
@@ -69,12 +66,8 @@ class Program:
 
     def note_named(self, spec: Fields, harms: Mapping[Harm, bool]) -> None:
         """`harms` says of each whether it is certain."""
-        self._certain.update([harm for harm, certain in harms.items() if certain])
-        self._named[spec.identity.current] = self.named(spec).union(harms)
-
-    def note_lost(self, spec: Fields, object_id: str) -> None:
-        self._lost.add(object_id)
-        self.note_replacing(spec, object_id, certain=True)
+        earlier = self._named.get(spec.identity.current, {})
+        self._named[spec.identity.current] = {**earlier, **{it: harms[it] or earlier.get(it, False) for it in harms}}
 
     def note_read(self, collection: str, object_id: str) -> None:
         self._read.add((collection, object_id))
@@ -84,13 +77,6 @@ class Program:
 
     def note_continued(self, spec: Fields, object_id: str) -> None:
         self._continued[spec.identity.current] = object_id
-
-    def note_replacing(self, spec: Fields, object_id: str, *, certain: bool) -> None:
-        self._replacing[spec.identity.kind, object_id] = certain
-        self._replaced[spec.identity.current] = certain
-
-    def note_blocked(self, object_id: str, why: str) -> None:
-        self._blocked[object_id] = why
 
     def note_letting_go(self, spec: Fields) -> None:
         self._letting_go.add(spec.identity.current)
@@ -115,7 +101,7 @@ class Program:
         return self._state_ids.get(spec.identity.current)
 
     def named(self, spec: Fields) -> frozenset[Harm]:
-        return self._named.get(spec.identity.current, frozenset())
+        return frozenset(self._named.get(spec.identity.current, ()))
 
     def words(self, spec: Fields) -> Mapping[str, str]:
         return self._words.get(spec.identity.current, {})
@@ -134,12 +120,6 @@ class Program:
     def has_deleted(self, spec: Fields) -> bool:
         return spec.identity.current in self._deleted
 
-    def is_replacing(self, kind: str, object_id: str) -> bool:
-        return (kind, object_id) in self._replacing
-
-    def is_lost(self, object_id: str) -> bool:
-        return object_id in self._lost
-
     def changes_provider(self, spec: Fields) -> bool:
         """If so, the engine asks the former provider about the dependants, and this one hears nothing of them."""
         recorded = self.recorded(spec)
@@ -156,14 +136,11 @@ class Program:
         return self._recorded[owner].identity if self._state_ids.get(owner, "") is None else None
 
     def surely_replaces(self, spec: Fields) -> bool:
-        return self.recorded(spec) is not None and self._replaced.get(spec.identity.current, False)
+        replacements = self.replacements.of_resource(spec.identity.current)
+        return self.recorded(spec) is not None and any(it.certain for it in replacements)
 
     def surely_replaces_any(self, ids: Iterable[str]) -> bool:
-        wanted = set(ids)
-        return any(certain and object_id in wanted for (_, object_id), certain in self._replacing.copy().items())
-
-    def blocked(self, object_id: str) -> str | None:
-        return self._blocked.get(object_id)
+        return any(it.certain for it in self.replacements.of_ids(ids))
 
     def names_address(self, address_id: str) -> bool:
         return address_id in self._addresses
@@ -173,10 +150,11 @@ class Program:
         return harm in self._at_risk or any(harm in harms for harms in self._named.copy().values())
 
     def is_certain(self, harm: Harm) -> bool:
-        return harm in self._certain
+        return any(harms.get(harm) for harms in self._named.copy().values())
 
     def certain_deletions(self, collections: Collection[str]) -> set[Harm]:
-        return {it for it in self._certain.copy() if it.what == "delete" and it.collection in collections}
+        certain = (harm for harms in self._named.copy().values() for harm in harms if harms[harm])
+        return {it for it in certain if it.what == "delete" and it.collection in collections}
 
     def uses(self, collection: str, object_id: str) -> bool:
         """Whether the program reads the object with `get`, or an argument links to it."""

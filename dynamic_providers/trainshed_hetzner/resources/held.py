@@ -1,6 +1,6 @@
 """The servers that keep a firewall, group, address or volume from being deleted."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from ..cloud import payloads
@@ -19,6 +19,15 @@ def existing_servers(api: Api, ids: Collection[str]) -> list[str]:
     return [it.id for it in _servers(api, ids)]
 
 
+def names_by_id(api: Api, ids: Collection[str]) -> dict[str, str]:
+    return {it.id: it.name for it in _servers(api, ids)}
+
+
+def take_over_first(op: Operation[Any], servers: Iterable[payloads.Named]) -> str | None:
+    is_early = any(op.has_yet_to_take_over(Ownership.of(it)) for it in servers)
+    return "Take the stack over in an `up` of its own first." if is_early else None
+
+
 def alias_step(op: Operation[Any]) -> str:
     former = op.recorded.identity.provider.rpartition("$")[2] if op.recorded else ""
     return f"Give the provider an alias of its former name, {former!r}, or parent"
@@ -35,7 +44,8 @@ def refuse_users(op: Operation[Any], live: payloads.Named, ids: Collection[str])
 def refuse_strangers(op: Operation[Any], live: payloads.Named, ids: Collection[str]) -> None:
     """Refuses to replace what another stack's server uses. Pulumi would delete the dependants and only then fail."""
     if strangers := [it for it in _servers(op.api, ids) if not op.goes_as_a_dependant(Ownership.of(it))]:
+        step = take_over_first(op, strangers) or "Take it off them first, or undo the change."
         raise HetznerError(
             f"{live.name} cannot be replaced while servers that this run would not delete use it: "
-            f"{some(f'{it.name} ({it.id})' for it in strangers)}. Take it off them first, or undo the change."
+            f"{some(f'{it.name} ({it.id})' for it in strangers)}. {step}"
         )

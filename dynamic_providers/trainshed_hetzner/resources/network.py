@@ -14,7 +14,7 @@ from ..fields import Arg, Change, arg
 from ..identity import Ownership
 from ..resource import Resource
 from ..values import Cidr, Flag, private_range
-from .held import refuse_users
+from .held import refuse_users, take_over_first
 
 
 def _needs_a_new_network(old: str, new: str) -> bool:
@@ -53,6 +53,10 @@ def _servers_in(op: Operation[Any], network: payloads.Network, ip_range: str) ->
     ]
 
 
+def names_in(op: Operation[Any], network: payloads.Network, ip_range: str) -> dict[str, str]:
+    return {it.id: it.name for it in _servers_in(op, network, ip_range)}
+
+
 def _members(op: Operation[Any], network: payloads.Network, ip_range: str, *, ours_too: bool) -> list[str]:
     servers = _servers_in(op, network, ip_range)
     members = [f"{it.name} ({it.id})" for it in servers if ours_too or not op.goes_as_a_dependant(Ownership.of(it))]
@@ -68,11 +72,12 @@ def _members(op: Operation[Any], network: payloads.Network, ip_range: str, *, ou
 def refuse_replacing_around_strangers(op: Operation[Any], network: payloads.Network, ip_range: str) -> None:
     """Refuses to replace a range that others use. The engine would delete this stack's servers before it failed."""
     if op.changes_provider:
-        refuse_users(op, network, [it.id for it in _servers_in(op, network, ip_range)])
+        refuse_users(op, network, names_in(op, network, ip_range))
     if strangers := _members(op, network, ip_range, ours_too=False):
+        step = take_over_first(op, _servers_in(op, network, ip_range))
         raise HetznerError(
             f"{ip_range} cannot be replaced while it has members that this run would not delete: {some(strangers)}. "
-            "Detach them in an `up` of its own, or in the console, or undo the change."
+            + (step or "Detach them in an `up` of its own, or in the console, or undo the change.")
         )
 
 
@@ -102,6 +107,9 @@ class NetworkHandler(LabelledHandler[NetworkFields, payloads.Network]):
 
     def refuse_if_held(self, live: payloads.Network) -> None:
         refuse_replacing_around_strangers(self.op, live, live.ip_range)
+
+    def users(self, live: payloads.Network) -> dict[str, str]:
+        return names_in(self.op, live, live.ip_range)
 
     def release(self, live: payloads.Network) -> None:
         refuse_while_attached(self.op, live, live.ip_range)  # Hetzner would detach them, whoever they belong to

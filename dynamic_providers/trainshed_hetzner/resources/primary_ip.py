@@ -13,7 +13,7 @@ from ..fields import Arg, Change, Out, arg
 from ..identity import OWNER, Ownership
 from ..resource import Resource
 from ..values import Flag, lower
-from .held import refuse_strangers, refuse_users
+from .held import names_by_id, refuse_strangers, refuse_users
 from .located import LocatedFields, LocatedSchema, location_exists
 
 
@@ -93,6 +93,9 @@ class PrimaryIpHandler(LabelledHandler[PrimaryIpFields, payloads.PrimaryIp]):
     def refuse_if_held(self, live: payloads.PrimaryIp) -> None:
         refuse = refuse_users if self.op.changes_provider else refuse_strangers
         refuse(self.op, live, [live.assignee_id] if live.assignee_id else [])
+
+    def users(self, live: payloads.PrimaryIp) -> dict[str, str]:
+        return names_by_id(self.api, [live.assignee_id] if live.assignee_id else [])
 
     def release(self, live: payloads.PrimaryIp) -> None:
         if live.assignee_id:

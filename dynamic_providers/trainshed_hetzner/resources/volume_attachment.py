@@ -149,7 +149,7 @@ class VolumeAttachmentHandler(ChildHandler[VolumeAttachmentFields, payloads.Serv
 
     def _is_going(self, server: payloads.Server) -> bool:
         found, program = Ownership.of(server), self.op.program
-        stays = found.retained or (program.has_checked(found) and not program.is_replacing("Server", server.id))
+        stays = found.retained or (program.has_checked(found) and not program.replacements.get("Server", server.id))
         return not stays and self.op.in_this_stack(found)
 
 

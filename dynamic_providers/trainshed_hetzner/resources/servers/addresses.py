@@ -1,7 +1,7 @@
 """The checks that no other server keeps an address which a Server or a ServerPool names, private or public."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from pulumi.runtime.rpc import UNKNOWN
 
@@ -30,17 +30,22 @@ def _seats(spec: MachineFields) -> list[Seat]:
     return [] if is_vague or UNKNOWN in (spec.values.get("networks") or ()) else spec.seats()
 
 
-def _named(program: Program, spec: MachineFields) -> set[Address]:
+def _interface(program: Program, spec: MachineFields, entry: Mapping[str, Any]) -> Interface:
     """An id that is not known yet may be that of an existing object, which its resource adopts or finds."""
-    found, named = program.continued(spec, spec.network_argument), set()
-    for family in FAMILIES:
-        given = spec.values.get(name := f"primary_{family}_id")
-        if address_id := program.continued(spec, name) if given == UNKNOWN else given:
-            named.add(Address(family, address_id))
+    if UNKNOWN not in (entry.get("subnet_id"), entry.get("network_id")):
+        return Interface.of(entry)
+    return Interface.of({**entry, "subnet_id": program.continued(spec, spec.network_argument) or UNKNOWN})
+
+
+def _primary_ip(program: Program, spec: MachineFields, family: str) -> str | None:
+    given = spec.values.get(name := f"primary_{family}_id")
+    return (program.continued(spec, name) or UNKNOWN) if given == UNKNOWN else given
+
+
+def _named(program: Program, spec: MachineFields) -> set[Address]:
+    named = {Address(family, it) for family in FAMILIES if (it := _primary_ip(program, spec, family)) and it != UNKNOWN}
     for entry in (entry for seat in _seats(spec) for entry in seat.networks):
-        is_known = UNKNOWN not in (entry.get("subnet_id"), entry.get("network_id"))
-        network_id = Interface.of(entry if is_known else {"subnet_id": found or UNKNOWN}).network_id
-        named |= {Address(network_id, ip) for ip in addresses_in(entry)}
+        named |= {Address(_interface(program, spec, entry).network_id, ip) for ip in addresses_in(entry)}
     return named
 
 
@@ -49,19 +54,20 @@ def _held(server: payloads.Server) -> Iterator[Address]:
     yield from (Address(family, it.id) for family in FAMILIES if (it := server.address(family)) and it.id)
 
 
-def _keeps(spec: MachineFields, server: payloads.Server, address: Address) -> bool:
+def _keeps(program: Program, spec: MachineFields, server: payloads.Server, address: Address) -> bool:
     """Whether an update to these arguments is sure to leave the server with the address."""
     seats, label = _seats(spec), server.labels.get(RANK, "")
     if (rank := int(label) if label.isdecimal() else 0) >= len(seats):
         return False
     if address.scope in FAMILIES:
         picked = None if link(*address) in server.labels else address.key
-        wanted = spec.values.get(f"primary_{address.scope}_id") or picked
+        wanted = _primary_ip(program, spec, address.scope) or picked
         return spec.values[f"public_{address.scope}"] is True and wanted == address.key
-    if spec.network_argument in spec.unknown:
+    interfaces = [_interface(program, spec, entry) for entry in seats[rank].networks]
+    if spec.network_argument in spec.opaque or not all(it.network_id.isdecimal() for it in interfaces):
         return False
     net = server.interface(address.scope)
-    for interface in map(Interface.of, seats[rank].networks):
+    for interface in interfaces:
         if net and interface.network_id == address.scope:
             return address.key in interface.alias_ips or (address.key == net.ip and interface.admits(net.ip))
     return link("network", address.scope) not in server.labels
@@ -88,18 +94,17 @@ def addresses_are_free(preview: MachinePreview) -> None:
     spec, program, own = preview.spec, preview.program, servers_of(preview.live)
     if preview.verb == "check" and (preview.previous or program.state_id(spec)):
         return  # only the diff knows the resource's servers by their ids
+    is_replaced = own and (preview.difference.replaces or preview.plan_deletes_it or preview.looks_forced)
     for address in sorted(_named(program, spec) - {it for server in own for it in _held(server)}):
-        holder = _holder(preview, address)
-        if not holder or program.will_delete("servers", holder.id):
+        if (holder := _holder(preview, address)) is None:
             continue
-        if program.is_replacing("Server", holder.id) and not program.is_lost(holder.id):
-            continue
-        found = Ownership.of(holder)
-        other, taken = program.compared(found), f"{holder.name} ({holder.id}) has {address}"
+        found, taken = Ownership.of(holder), f"{holder.name} ({holder.id}) has {address}"
+        goes = program.will_delete("servers", holder.id) or program.replacements.deletes("Server", holder.id)
+        other = program.compared(found)
         is_stranger = not program.declares(found) or found.owner in (spec.identity.owner, spec.identity.current)
-        if is_stranger or (isinstance(other, MachineFields) and _keeps(other, holder, address)):
+        if not goes and (is_stranger or (isinstance(other, MachineFields) and _keeps(program, other, holder, address))):
             raise HetznerError(f"{taken}. Choose another, or {_free_it(preview, address)}.")
-        if other is None and own and (preview.difference.replaces or preview.plan_deletes_it or preview.may_be_forced):
+        if is_replaced:  # even if this preview has freed it, since `up` may come to the two in the other order
             raise HetznerError(
                 f"{taken}, and a replacement would delete {own[0].name} before it is free. "
                 f"So {_free_it(preview, address)}."
@@ -114,7 +119,7 @@ def keeps_no_address_of_another(preview: MachinePreview) -> None:
         for address in _held(server):
             # `has_room_beside_its_neighbours` reports a private address that both name.
             is_wanted = address.key in program.private_ips and address not in named
-            if (is_wanted or program.names_address(address.key)) and _keeps(spec, server, address):
+            if (is_wanted or program.names_address(address.key)) and _keeps(program, spec, server, address):
                 for other in (it for it in program.others(spec, MachineFields) if address in _named(program, it)):
                     shown = "an address" if other.identity.secrets else address
                     raise HetznerError(

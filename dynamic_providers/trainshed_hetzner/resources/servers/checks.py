@@ -213,7 +213,7 @@ def addresses_outlive_a_provider_move(preview: MachinePreview) -> None:
 def successors_stay_with_their_volumes(preview: MachinePreview) -> None:
     """A replacement may fall back to another location, and a volume cannot follow it."""
     is_replaced = (
-        (preview.previous and preview.replacement_is_certain) or preview.plan_deletes_it or preview.may_be_forced
+        (preview.previous and preview.replacement_is_certain) or preview.plan_deletes_it or preview.looks_forced
     )
     for server in servers_of(preview.live) if is_replaced else ():
         if server.volumes and {server.location} < set(preview.spec.locations()):

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...cloud import payloads
 from ...core.operation import Operation
+from ...identity import OWNER
 from ...values import OUR_PREFIX
 from .boot import BOOT, boot_hashes, hashes_on, stale_boot_arguments
 from .fields import MachineFields
@@ -81,7 +82,8 @@ class Disk:
             is_ours = label.isdecimal() and label != spec.values["image"]
             differs = bool(previous and self._edited("image")) or is_ours
         else:
-            is_ours = label == reference_to(self.server.image)
+            # Without our labels nothing tells a kept image from drift, so it stays.
+            is_ours = label == reference_to(self.server.image) or (policy == "keep" and OWNER not in self.server.labels)
             differs = not runs_image(self.server, spec.values["image"])
         # An image that we put there counts only under keep or rebuild, so that undoing a failed roll replaces nothing.
         was_kept = previous and previous.values["on_image_change"] == "keep"

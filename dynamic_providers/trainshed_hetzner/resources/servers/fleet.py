@@ -247,5 +247,4 @@ class Fleet:
         for entry in (entry for seat in previous.seats()[:1] for entry in seat.networks):
             links += [("NetworkSubnet", entry.get("subnet_id", UNKNOWN), previous.network_argument)]
             links += [("Network", Interface.of(entry).network_id, previous.network_argument)]
-        program = self.op.program
-        return {name for kind, it, name in links if program.is_replacing(kind, it) and not program.is_lost(it)}
+        return {name for kind, it, name in links if self.op.program.replacements.deletes(kind, it)}

@@ -1,0 +1,48 @@
+"""The objects that this run replaces, and what ties one replacement to another."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Replacement:
+    kind: str
+    object_id: str
+    resource: str  # `Identity.current`
+    certain: bool = True
+    lost: bool = False  # the object is gone or another resource's, so nothing is deleted
+    obstacle: str | None = None  # why deleting it would fail
+    users: Mapping[str, str] = field(default_factory=dict)  # the names of the servers that must go first, by id
+    sources: tuple[str, ...] = ()  # the ids of the objects whose replacement deletes this one first
+
+
+class Replacements:
+    """Safe for many threads, in the way that `Program` is."""
+
+    def __init__(self) -> None:
+        self._all: dict[tuple[str, str], Replacement] = {}
+
+    def note(self, replacement: Replacement) -> None:
+        self._all[replacement.kind, replacement.object_id] = replacement
+
+    def get(self, kind: str, object_id: str) -> Replacement | None:
+        return self._all.get((kind, object_id))
+
+    def deletes(self, kind: str, object_id: str) -> bool:
+        found = self.get(kind, object_id)
+        return found is not None and not found.lost
+
+    def of_ids(self, ids: Iterable[str]) -> list[Replacement]:
+        wanted = set(ids)
+        return [it for it in self._all.copy().values() if it.object_id in wanted]
+
+    def of_resource(self, resource: str) -> list[Replacement]:
+        return [it for it in self._all.copy().values() if it.resource == resource]
+
+    def causes(self, resource: str) -> list[Replacement]:
+        """The replacements that delete this resource's object as a dependant, however indirectly."""
+        found: list[Replacement] = []
+        latest = self.of_resource(resource)
+        while latest := [it for it in self.of_ids(id for it in latest for id in it.sources) if it not in found]:
+            found += latest
+        return found

@@ -1,0 +1,71 @@
+"""A replacement deletes first. So what would stop it halfway must stop it before it begins, in any order."""
+
+import pytest
+
+from .programs import NET, NETWORKED, POOL, SERVER, SUBNET, pool
+from .stack import REFUSALS, Ref, refused
+
+JOINED = SERVER.but(networks=[{"subnet_id": Ref("subnet")}])
+
+
+def taking_over(cloud):
+    other = cloud.stack()
+    other.environment = {"TRAINSHED_TAKE_OVER": cloud.only("networks")["labels"]["trainshed/stack"]}
+    return other
+
+
+@pytest.mark.parametrize("flags", [{"replace": ["subnet"]}, {"replace": ["net"]}, {}], ids=str)
+def test_no_dependant_is_deleted_while_a_forgotten_server_holds_its_source(cloud, stack, flags):
+    stack.up(pool() | {"server": JOINED})
+    stack.forget("server")
+    before, edited = cloud.server_ids(), pool() | ({} if flags else {"subnet": SUBNET.but(ip_range="10.0.0.0/23")})
+    for command in (stack.preview, stack.up):
+        with pytest.raises(REFUSALS, match="state does not show that server-"):
+            command(edited, **flags)
+    assert cloud.server_ids() == before
+
+
+def test_a_take_over_replaces_no_subnet_around_servers_that_it_has_yet_to_record(cloud, stack):
+    stack.up(pool())
+    other, before = taking_over(cloud), cloud.server_ids()
+    other.up(NETWORKED)
+    refused(other, "Take the stack over in an `up` of its own", pool() | {"subnet": SUBNET.but(ip_range="10.0.0.0/23")})
+    other.up(pool())
+    assert cloud.server_ids() == before
+
+
+@pytest.mark.parametrize("adopts", [True, False])
+def test_the_preview_refuses_to_move_a_subnet_in_use_to_another_provider_and_network(stack, adopts):
+    stack.up(pool())
+    prod = {"provider": "prod"}
+    heir = NET.but(prod, adopt_id=stack["net"].id if adopts else None)
+    moved = {"heir": heir, "subnet": SUBNET.but(prod, network_id=Ref("heir")), "pool": pool(prod)["pool"]}
+    refused(stack, "cannot be replaced while it has servers", moved)
+
+
+@pytest.mark.parametrize("names", [("pool", "server"), ("server", "pool")])
+def test_a_replacement_that_needs_a_members_address_is_refused_in_either_order(stack, names):
+    stack.up(NETWORKED | {"pool": POOL, "server": SERVER})
+    edits = {
+        "pool": POOL.but(size=2),
+        "server": SERVER.but(image="debian-12", networks=[{"subnet_id": Ref("subnet"), "ip": "10.0.1.12"}]),
+    }
+    refused(stack, "before it is free", NETWORKED | {name: edits[name] for name in names})
+
+
+def test_the_preview_of_a_take_over_refuses_an_address_that_a_member_keeps(cloud, stack):
+    stack.up(pool())
+    rival = SERVER.but(networks=[{"subnet_id": Ref("subnet"), "ip": "10.0.1.10"}])
+    refused(taking_over(cloud), "has the address 10.0.1.10", pool(first_ip=None) | {"server": rival})
+
+
+@pytest.mark.parametrize("machine", [SERVER, POOL.but(size=1, subnet_id=None, first_ip=None, public_ipv4=True)])
+def test_a_kept_image_stays_after_a_loss_of_labels(cloud, stack, machine):
+    machine = machine.but(on_image_change="keep", allow_data_loss=True)
+    stack.up({"machine": machine})
+    stack.up(edited := {"machine": machine.but(image="debian-12")})
+    before = cloud.only("servers")["id"]
+    cloud.console("PUT", f"/servers/{before}", labels={})
+    stack.up(edited)
+    assert cloud.only("servers")["id"] == before
+    assert stack.changes(edited) == {}

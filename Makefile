@@ -36,7 +36,7 @@ lint: .venv/dev.done
 	for program in policies/__main__.py stacks/*/__main__.py; do .venv/bin/mypy $$program || exit; done
 
 soak: .venv/dev.done
-	TRAINSHED_SOAK=1 .venv/bin/pytest --numprocesses auto $(shell grep -rl --include="test_*.py" TRAINSHED_SOAK tests)
+	TRAINSHED_SOAK=1 .venv/bin/pytest --numprocesses auto --maxschedchunk 1 $(shell grep -rl --include="test_*.py" TRAINSHED_SOAK tests)
 
 bench: .venv/dev.done
 	.venv/bin/python -m tools.benchmarks.policies

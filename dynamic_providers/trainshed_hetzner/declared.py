@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import pulumi
 
 from .fields import Fields, leaves
 from .identity import short
+from .runs import once_per_run
 from .values import LARGEST_POOL, text
 
 
@@ -25,7 +25,7 @@ class Declared:
     primary_ips: dict[str, set[int]] = field(default_factory=dict)  # by id: the providers that heard of it too late
     private_ips: set[str] = field(default_factory=set)
     owners: set[str] = field(default_factory=set)  # of all resources, shortened
-    providers: set[int] = field(default_factory=set)  # by `id()`, since a provider would keep its run alive
+    providers: set[int] = field(default_factory=set)  # by `id()`
     told: set[int] = field(default_factory=set)  # those that have been sent a server
 
     def note_arguments(self, fields: type[Fields], arguments: Mapping[str, Any]) -> None:
@@ -61,12 +61,8 @@ class Declared:
         return {name: " ".join(it) for name, it in (sets | {"unheard": unheard}).items()}
 
 
-_runs: WeakKeyDictionary[Any, Declared] = WeakKeyDictionary()
-
-
 def declared_so_far() -> Declared:
-    root = pulumi.runtime.get_root_resource()
-    return _runs.setdefault(root, Declared()) if root else Declared()
+    return once_per_run("declared", Declared)
 
 
 def _when_known(value: Any, note: Callable[[Any], object]) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Collection
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import pulumi
 from pulumi.runtime._callbacks import _CallbackServicer
@@ -13,10 +12,9 @@ from pulumi.runtime.settings import _get_callbacks
 from .core.handler import HANDLERS
 from .identity import IDENTITY_KEY
 from .provider import duration
+from .runs import once_per_run
 
 TOKEN_PREFIX = "pulumi-python:dynamic/hetzner:"
-
-_watching: WeakKeyDictionary[Any, asyncio.Future[None]] = WeakKeyDictionary()  # by the root of each run
 
 
 def settled(opts: pulumi.ResourceOptions, arguments: Collection[str]) -> tuple[pulumi.ResourceOptions, dict[str, Any]]:
@@ -42,13 +40,10 @@ async def watch_transforms(opts: pulumi.ResourceOptions) -> None:
         if callbacks := await _get_callbacks():
             callbacks.register_stack_transform(_after_transforms)
 
-    root = pulumi.runtime.get_root_resource()
     if opts.transforms or any(
         it._monitor is pulumi.runtime.settings.get_monitor() for it in _CallbackServicer._servicers
     ):
-        if root not in _watching:
-            _watching[root] = asyncio.ensure_future(register())
-        await _watching[root]
+        await once_per_run("transform", lambda: asyncio.ensure_future(register()))
 
 
 def _after_transforms(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:

@@ -1,12 +1,12 @@
 """The explicit provider, which carries the token and the deadlines on any version of the CLI."""
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import pulumi
 
 from .cloud.session import seconds
 from .errors import HetznerError
+from .runs import once_per_run
 
 SHARED_PROVIDER = "trainshed-hetzner"  # part of the stored format: another name would replace every resource
 
@@ -79,10 +79,6 @@ def duration(value: object, setting: str) -> float | None:
         raise pulumi.RunError(str(error)) from None
 
 
-# An inline Automation API program runs many times in one process, each time under a new root.
-_shared: WeakKeyDictionary[pulumi.Resource, Provider] = WeakKeyDictionary()
-
-
 def provider_for(type_token: str, opts: pulumi.ResourceOptions) -> Provider:
     """The provider that the options or the parent name, or else the one that the whole stack shares."""
     if opts.provider is not None and opts.provider.package == "pulumi-python":
@@ -94,9 +90,6 @@ def provider_for(type_token: str, opts: pulumi.ResourceOptions) -> Provider:
     for candidate in (*listed, inherited):
         if isinstance(candidate, Provider):
             return candidate
-    root = pulumi.runtime.get_root_resource()
-    if root is None:
+    if pulumi.runtime.get_root_resource() is None:
         raise pulumi.RunError("Hetzner resources can only be declared in a Pulumi program.")
-    if root not in _shared:
-        _shared[root] = Provider(SHARED_PROVIDER)
-    return _shared[root]
+    return once_per_run("provider", lambda: Provider(SHARED_PROVIDER))

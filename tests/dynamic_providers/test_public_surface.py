@@ -1,9 +1,11 @@
 """What programs and stored state rely on."""
 
 import base64
+import gc
 import pickletools
 import subprocess
 import sys
+import weakref
 
 import pulumi
 import pytest
@@ -171,3 +173,16 @@ def test_a_new_way_of_applying_transformations_is_noticed(monkeypatch):
     monkeypatch.setattr(hetzner.resource, "provider_for", lambda *_: None)
     with pytest.raises(pulumi.RunError, match="applies transformations in a new way"):
         hetzner.Network("net", ip_range="10.0.0.0/16")
+
+
+def test_a_finished_run_of_an_inline_program_is_freed(stack):
+    roots = []
+
+    def program():
+        hetzner.PlacementGroup("group")
+        roots.append(weakref.ref(pulumi.runtime.get_root_resource()))
+
+    for _ in range(3):
+        stack.up(program)
+    gc.collect()
+    assert roots[0]() is None

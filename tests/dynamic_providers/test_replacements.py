@@ -50,7 +50,7 @@ def test_a_replacement_that_needs_a_members_address_is_refused_in_either_order(s
         "pool": POOL.but(size=2),
         "server": SERVER.but(image="debian-12", networks=[{"subnet_id": Ref("subnet"), "ip": "10.0.1.12"}]),
     }
-    refused(stack, "before it is free", NETWORKED | {name: edits[name] for name in names})
+    refused(stack, "has the address 10.0.1.12", NETWORKED | {name: edits[name] for name in names})
 
 
 def test_the_preview_of_a_take_over_refuses_an_address_that_a_member_keeps(cloud, stack):
@@ -69,3 +69,11 @@ def test_a_kept_image_stays_after_a_loss_of_labels(cloud, stack, machine):
     stack.up(edited)
     assert cloud.only("servers")["id"] == before
     assert stack.changes(edited) == {}
+
+
+@pytest.mark.parametrize("renamed", ["stack", "resource"])
+def test_a_provider_move_with_a_rename_still_looks_at_the_old_object(stack, renamed):
+    protected = SERVER.but(delete_protection=True)
+    stack.up({"server": protected})
+    name, stack.name = ("server", "other") if renamed == "stack" else ("other", stack.name)
+    refused(stack, "which is protected", {name: protected.but({"provider": "prod", "alias": "server"})})

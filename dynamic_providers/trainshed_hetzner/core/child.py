@@ -33,7 +33,6 @@ F = TypeVar("F", bound=ChildFields)
 Parent = TypeVar("Parent", bound=Named)
 _REMOVALS = ("delete_subnet", "delete_route", "detach_volume")
 _STATE = ".state"  # ends the key of a second label, `<owner>.<state's mark>[.retained]`, as a claim has no room
-STOPS = ".stops"  # ends the key of a third, `<owner>.<parent's mark>`, if removing the child shuts its parent down
 
 
 def claim_label(noun: str, key: str) -> str:
@@ -121,6 +120,7 @@ class ChildHandler(Handler[F, Child[Parent]]):
     payload: ClassVar[type[Named]]
     parent_argument: ClassVar[str]
     key_argument: ClassVar[str]
+    note_suffixes: ClassVar[tuple[str, ...]] = ()  # those that `notes` may return
 
     @abstractmethod
     def children(self, parent: Parent) -> dict[str, dict[str, Any]]:
@@ -132,6 +132,10 @@ class ChildHandler(Handler[F, Child[Parent]]):
     @abstractmethod
     def removal(self, child: Child[Parent]) -> Request:
         """Prepares the child's removal, and returns the request that removes it."""
+
+    def notes(self, parent: Named) -> dict[str, str]:
+        """Further labels beside the claim, by the suffix of their keys."""
+        return {}
 
     def fetch(self, object_id: str) -> Child[Parent] | None:
         parent_id, _, key = object_id.partition("-")
@@ -161,12 +165,9 @@ class ChildHandler(Handler[F, Child[Parent]]):
         return next((it for it in found if owner in (it.ownership.owner, it.ownership.moved_to)), None)
 
     def ownership(self, live: Child[Parent]) -> Ownership:
-        found, holder = live.ownership, Ownership.of(live.parent).mark
-        if found.mark is None:  # an earlier release did not record retain_on_delete, so the option stands in
-            found = replace(found, retained=self.op.identity.retained)
-        # If the parent has changed hands since, its shutdown is no longer this state's to order.
-        then = live.parent.labels.get(live.label + STOPS, "").partition(".")[2]
-        return replace(found, mark=holder) if then and holder and holder != then and not found.unfinished else found
+        found = live.ownership
+        # An earlier release wrote no mark and did not record retain_on_delete, so the option stands in.
+        return replace(found, retained=self.op.identity.retained) if found.mark is None else found
 
     def losses(self, live: Child[Parent] | None) -> list[Effect]:
         return [Effect("delete", f"{self.noun}s", live.ownership.id, live.key)] if live else []
@@ -177,8 +178,6 @@ class ChildHandler(Handler[F, Child[Parent]]):
 
     def repairs(self, live: Child[Parent], spec: F) -> list[str]:
         is_marked = not self.op.takes_over or self.ownership(live).mark == self.op.holder
-        if live.ownership.mark:  # an earlier release's child gets these labels at its next update
-            is_marked &= (live.label + STOPS in live.parent.labels) == _stops_parent(spec)
         if live.ownership.mark and self.standing(live) is Standing.OURS:
             is_marked &= live.ownership.retained == spec.identity.retained
         return [] if is_marked and live.claim in (_claim(spec.identity), spec.identity.current) else [OUT_OF_STEP]
@@ -230,23 +229,19 @@ class ChildHandler(Handler[F, Child[Parent]]):
         return taken(self.op, child.ownership, what, f"choose another {self.key_argument}")
 
 
-def _stops_parent(spec: Fields) -> bool:
-    return spec.values.get("shutdown_before_detach") is True
-
-
 def _write_claim(
     handler: ChildHandler[Any, Any], parent: Named, key: str | None, claim: str, mark: str | None = None
 ) -> None:
     """Claims the child `key`, and drops this resource's claims on children that no longer exist."""
     standing, owner = {claim_label(handler.noun, it) for it in handler.children(parent)}, handler.op.identity.owner
     own = [k for k, v in parent.labels.items() if k.startswith(CLAIM) and owner in v.split(".")]
-    stale = {k for k in own if k.removesuffix(_STATE).removesuffix(STOPS) not in standing}
-    stale |= {k + suffix for k in stale for suffix in (_STATE, STOPS)}
-    stale |= {claim_label(handler.noun, key) + STOPS} if key else set()
+    suffixes = ("", _STATE, *handler.note_suffixes)
+    stale = {k for k in own if standing.isdisjoint(map(k.removesuffix, suffixes))}
+    stale = {k + suffix for k in stale for suffix in suffixes}
+    stale |= {claim_label(handler.noun, key) + suffix for suffix in handler.note_suffixes} if key else set()
     labels = {k: v for k, v in parent.labels.items() if k not in stale}
     if key:
-        label = claim_label(handler.noun, key)
-        labels |= {label: claim} | ({label + _STATE: f"{owner}.{mark}"} if mark else {})
-        labels |= {label + STOPS: f"{owner}.{Ownership.of(parent).mark or 0}"} if _stops_parent(handler.spec) else {}
+        label, notes = claim_label(handler.noun, key), handler.notes(parent) | ({_STATE: mark} if mark else {})
+        labels |= {label: claim} | {label + suffix: f"{owner}.{note}" for suffix, note in notes.items()}
     if labels != parent.labels:
         handler.api.run(getattr(SDK, handler.collection).update, handler.model(int(parent.id)), labels=labels)

@@ -72,6 +72,7 @@ class Lifecycle:
             try:
                 self.session.settings.validate()
                 spec, found = self._examine_new(op, set(news)) or self._examine(op, set(news))
+                found = found or self._examine_under_former_name(op, set(news))
             except HetznerError as error:
                 found = [op.worded(error)]
         self.program.note_checked(spec, previous)
@@ -195,6 +196,15 @@ class Lifecycle:
             if existing(handler_for(op)) is None and not (result := self._examine(op, written))[1]:
                 return result
         return None
+
+    def _examine_under_former_name(self, op: Operation[Any], written: set[str]) -> list[str]:
+        """A provider move is not diffed. If it comes with a rename, only the former owner leads to the old object."""
+        if op.previous or not (op.recorded and op.changes_provider) or self.program.was_compared(op.spec):
+            return []
+        if (owner := op.recorded.identity.current) == op.identity.owner:
+            return []
+        identity = op.identity.model_copy(update={"owner": owner, "moved_to": op.identity.current})
+        return self._examine(replace(op, spec=op.spec.with_values({}, identity)), written)[1]
 
     def _examine(self, op: Operation[Any], written: set[str]) -> tuple[Fields, list[str]]:
         """Runs the checks. Returns the inputs with what is known in advance, and the refusals."""

@@ -121,7 +121,8 @@ class Operation(Generic[F]):
         return (standing_to_adopt if self.intent is Intent.ADOPT else standing)(found, claimant)
 
     def _stacks(self) -> frozenset[str]:
-        return frozenset(stack_hash(spec.identity.stack) for spec in (self.spec, self.previous) if spec)
+        state = self.recorded if self.verb == "check" and self.changes_provider else self.previous
+        return frozenset(stack_hash(spec.identity.stack) for spec in (self.spec, state) if spec)
 
     def consents(self, name: str = "allow_data_loss", value: object = True) -> bool:
         """Whether the argument consents to a loss, or may once it is known. Under `ignore_changes` it never does."""

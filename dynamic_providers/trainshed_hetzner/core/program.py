@@ -146,8 +146,12 @@ class Program:
         return address_id in self._addresses
 
     def will_delete(self, collection: str, object_id: str) -> bool:
+        """Whether the plan names the deletion, or `up --replace` would carry it out."""
+        return Harm("delete", collection, object_id) in self._at_risk or self.names_deletion(collection, object_id)
+
+    def names_deletion(self, collection: str, object_id: str) -> bool:
         harm = Harm("delete", collection, object_id)
-        return harm in self._at_risk or any(harm in harms for harms in self._named.copy().values())
+        return any(harm in harms for harms in self._named.copy().values())
 
     def is_certain(self, harm: Harm) -> bool:
         return any(harms.get(harm) for harms in self._named.copy().values())

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from hcloud import servers, volumes
@@ -8,7 +9,6 @@ from ..cloud.retries import IN_USE
 from ..cloud.sdk import SDK, Request, request_of
 from ..core.checks import refuse_protected, refuse_sharing
 from ..core.child import (
-    STOPS,
     Child,
     ChildFields,
     ChildHandler,
@@ -18,6 +18,7 @@ from ..core.child import (
     parent_of,
 )
 from ..core.effects import Effect
+from ..core.handler import OUT_OF_STEP
 from ..core.intent import Intent
 from ..core.operation import Operation, Preview
 from ..errors import ApiError, HetznerError, NotKnownYet
@@ -27,6 +28,7 @@ from ..resource import Resource
 from ..values import Flag, Id
 from .servers.lockstep import run_together
 from .servers.machine import Machine
+from .servers.plan import STOPS
 from .servers.server import ServerFields
 from .volume import VolumeFields
 
@@ -111,6 +113,22 @@ class VolumeAttachmentHandler(ChildHandler[VolumeAttachmentFields, payloads.Serv
     collection, model, payload = "servers", servers.Server, payloads.Server
     noun, parent_argument, key_argument = "volume", "server_id", "volume_id"
     checks = (key_is_free, share_a_location, volume_has_one_server, existing_volume_is_free, server_has_room)
+    note_suffixes = (STOPS,)
+
+    def notes(self, parent: payloads.Named) -> dict[str, str]:
+        """The server's mark, which shows later whether the server has changed hands."""
+        return {STOPS: Ownership.of(parent).mark or "0"} if self.spec.shutdown_before_detach else {}
+
+    def ownership(self, live: Child[payloads.Server]) -> Ownership:
+        found, holder = super().ownership(live), Ownership.of(live.parent).mark
+        # If the server has changed hands since, its shutdown is no longer this state's to order.
+        then = live.parent.labels.get(live.label + STOPS, "").partition(".")[2]
+        return replace(found, mark=holder) if then and holder and holder != then and not found.unfinished else found
+
+    def repairs(self, live: Child[payloads.Server], spec: VolumeAttachmentFields) -> list[str]:
+        is_noted = (live.label + STOPS in live.parent.labels) == (spec.values["shutdown_before_detach"] is True)
+        # An earlier release's attachment has no mark, and gets both labels at its next update.
+        return super().repairs(live, spec) if is_noted or not live.ownership.mark else [OUT_OF_STEP]
 
     def children(self, parent: payloads.Server) -> dict[str, dict[str, Any]]:
         return {volume_id: {} for volume_id in parent.volumes}

@@ -99,8 +99,8 @@ def addresses_are_free(preview: MachinePreview) -> None:
         if (holder := _holder(preview, address)) is None:
             continue
         found, taken = Ownership.of(holder), f"{holder.name} ({holder.id}) has {address}"
-        goes = program.will_delete("servers", holder.id) or program.replacements.deletes("Server", holder.id)
-        other = program.compared(found)
+        # Only its labels show that a holder is in the program, should `up` come to it later.
+        goes, other = found.owner and program.names_deletion("servers", holder.id), program.compared(found)
         is_stranger = not program.declares(found) or found.owner in (spec.identity.owner, spec.identity.current)
         if not goes and (is_stranger or (isinstance(other, MachineFields) and _keeps(program, other, holder, address))):
             raise HetznerError(f"{taken}. Choose another, or {_free_it(preview, address)}.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...cloud import payloads
 from ...core.checks import pulumi_protects, refuse_protected
-from ...core.child import STOPS, Child
+from ...core.child import Child
 from ...core.effects import LEFTOVER, Effect, caused
 from ...core.intent import Intent
 from ...core.operation import Operation
@@ -16,7 +16,7 @@ from ..primary_ip import PrimaryIpFields
 from .disk import SOURCES, Disk
 from .fleet import Fleet
 from .machine import Machine
-from .plan import AUTO, FAMILIES, POWER, link
+from .plan import AUTO, FAMILIES, POWER, STOPS, link
 from .refit import Refit
 
 

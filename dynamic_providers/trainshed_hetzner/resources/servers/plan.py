@@ -16,6 +16,7 @@ AUTO = "auto"  # a public address that Hetzner picks, and deletes with the serve
 # A link's label is written before the link and removed after it, so that even a killed run knows which links it made.
 LINK = OUR_PREFIX + "link-"
 POWER = OUR_PREFIX + "power"  # the state to return to, while a change keeps the server off
+STOPS = ".stops"  # ends a label beside the claim of an attachment whose removal shuts the server down
 
 
 def link(kind: str, target: str) -> str:

@@ -115,12 +115,10 @@ def name_is_free(preview: Preview[NamedFields, Named], collection: str) -> None:
         # A check is not told the id. So the object with the recorded name is ours, unless the diff found ours gone.
         is_lost = preview.program.was_compared(preview.spec) and preview.program.state_id(preview.spec) != holder.id
         stays = recorded and recorded.identity.retained and not preview.previous  # through its replacement
-        is_given_away = recorded and found.owner not in (None, recorded.identity.owner, recorded.identity.current)
         is_recorded = recorded and recorded.values["name"] == holder.name and not (is_lost or stays)
-        # Unless a diff follows, which has its own words for an object that another resource has adopted.
-        own = (preview.live and preview.live.id == holder.id) or (
-            is_recorded and (preview.previous or not is_given_away)
-        )
+        if recorded and not preview.previous:  # no diff follows, to find that another resource has adopted it
+            is_recorded = is_recorded and found.owner in (None, recorded.identity.owner, recorded.identity.current)
+        own = is_recorded or (preview.live and preview.live.id == holder.id)
         is_freed = preview.program.has_checked(found) and preview.identity.owner != found.owner
         replacement = preview.program.replacements.get(preview.identity.kind, holder.id)
         if is_lost and not own and replacement and replacement.obstacle:

@@ -95,7 +95,7 @@ def of_refit(refit: Refit, given: Fields) -> list[Effect]:
     if server.status != "off" and any(_is_removed(op, Child(server, "volume", it)) for it in server.volumes):
         because = "an attachment with shutdown_before_detach may have left the program"
         effects.append(Effect("restart", "servers", server.id, server.name, because, certain=False))
-    for family in FAMILIES:
+    for family in FAMILIES if op.intent is not Intent.ADOPT else ():  # a former owner's address is not ours to delete
         doubts = unknown & {f"public_{family}", f"primary_{family}_id"}
         dropped = link(family, AUTO) not in plan.links
         source = op.program.source(given, f"primary_{family}_id", PrimaryIpFields)

@@ -13,7 +13,7 @@ from typing import Any
 import pulumi
 
 from .fields import Fields, leaves
-from .identity import short
+from .identity import Identity, short
 from .runs import once_per_run
 from .values import LARGEST_POOL, text
 
@@ -24,7 +24,7 @@ class Declared:
 
     primary_ips: dict[str, set[int]] = field(default_factory=dict)  # by id: the providers that heard of it too late
     private_ips: set[str] = field(default_factory=set)
-    owners: set[str] = field(default_factory=set)  # of all resources, shortened
+    owners: set[str] = field(default_factory=set)  # of all resources, shortened, and attachments' keys
     providers: set[int] = field(default_factory=set)  # by `id()`
     told: set[int] = field(default_factory=set)  # those that have been sent a server
 
@@ -44,8 +44,10 @@ class Declared:
             start = IPv4Address(str(text(first)))
             self.private_ips.update(str(start + rank) for rank in range(min(int(float(count)), LARGEST_POOL)))
 
-    def note_owner(self, owner: str) -> None:
-        self.owners.add(short(owner))
+    def note_resource(self, identity: Identity) -> None:
+        self.owners.add(short(identity.owner))
+        if identity.kind == "VolumeAttachment":
+            self.owners.add(identity.key)
 
     def tell(self, provider: int, *, is_machine: bool) -> dict[str, str]:
         """The sets for a check, each as one text, since the SDK is slow to send long lists.

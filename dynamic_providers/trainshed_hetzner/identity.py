@@ -41,9 +41,15 @@ def stack_hash(label: str) -> str:
     return label.rpartition("-")[2]
 
 
-def stamp(mark: str, name: str, token_hash: str) -> str:
+def stamp(mark: str, name: str, token_hash: str, present: str | None = None) -> str:
     """The label of the state that made an object. Names are unique, so the name's hash shows a copy of the labels."""
-    return f"{mark}.{digest(name, length=8)}.{token_part(token_hash)}"
+    later = f".{present}" if present and present != mark else ""
+    return f"{mark}.{digest(name, length=8)}.{token_part(token_hash)}{later}"
+
+
+def parts(label: str, count: int) -> list[str | None]:
+    """The parts between a label's dots. Those that an earlier release did not write are None."""
+    return [part or None for part in [*label.split("."), *[""] * count][:count]]
 
 
 def mark_of(provider_id: str) -> str:
@@ -106,6 +112,11 @@ class Identity(BaseModel):
         """The owner that the resource's present names give."""
         return self.moved_to or self.owner
 
+    @property
+    def key(self) -> str:
+        """A hash of the type and the name alone, which a renamed stack keeps."""
+        return digest(self.kind, self.resource, length=10)
+
     def succeeding(self, earlier: Self) -> Self:
         """Keeps the earlier owner, since an alias or a renamed stack changes the URN but not the object."""
         kept = {"owner": earlier.owner, "default_name": earlier.default_name}
@@ -138,6 +149,7 @@ class Ownership:
     adopting: bool = False  # its adoption never finished
     unfinished: bool = False  # it was made in a create that never finished
     mark: str | None = None  # of the state that made it or took it over. None before 0.3.0.
+    present: str | None = None  # that state's mark now, if the resource has moved to another provider since
     token: str | None = None  # a hash of the token that did so
     instance: str | None = None  # of a pool's member
     copied: bool = False  # its labels were written for an object of another name
@@ -145,7 +157,7 @@ class Ownership:
     @classmethod
     def of(cls, live: Labelled) -> Self:
         labels, creating = live.labels, live.labels.get(CREATING)
-        mark, name_hash, token = [part or None for part in [*labels.get(STATE, "").split("."), "", ""]][:3]
+        mark, name_hash, token, present = parts(labels.get(STATE, ""), 4)
         return cls(
             live.id,
             labels.get(OWNER),
@@ -155,7 +167,11 @@ class Ownership:
             adopting=creating == ADOPTED,
             unfinished=creating == NEW,
             mark=mark,
+            present=present,
             token=token,
             instance=labels.get(INSTANCE),
             copied=name_hash not in (None, digest(live.name, length=8)),
         )
+
+    def has_mark(self, mark: str) -> bool:
+        return mark in (self.mark, self.present)

@@ -106,7 +106,7 @@ class Resource(dynamic.Resource):
             types = await self._types_above + self._token()
             names = pulumi.get_project(), pulumi.get_stack(), provider._scope, types, args.name
             if opts.id is None:  # before its inputs, which may wait for other resources
-                run.note_owner(Identity.derive(*names).owner)
+                run.note_resource(Identity.derive(*names))
             secrets, wired = await _origins({name: args.props.get(name) for name in declared})
             # The SDK reads this list only once it has the inputs.
             secret_outputs.extend(name for name, it in outputs.items() if it.secret or set(it.reveals) & set(secrets))

@@ -94,9 +94,11 @@ def objection_to_deleting(things, thing, old, goal, *, resumes_a_replacement=Fal
             f"public_{record.type}", goal.kind == "Server"
         )
         return None if unwanted or not record.server else "no cause"
-    edited = any(thing.asked.get(name) != asked.get(name) for name in REPLACING_EDITS.get(thing.kind, ()))
-    if resumes_a_replacement and edited and thing.kind == goal.kind:
-        return None
+    edited = {name for name in thing.asked.keys() | asked.keys() if thing.asked.get(name) != asked.get(name)}
+    if resumes_a_replacement and thing.kind == goal.kind.removesuffix("Pool"):  # the causes of any replacement count
+        needs_another = thing.kind == "Server" and not _objection_to_new_servers(things, [thing], goal, edited)
+        if needs_another or edited & REPLACING_EDITS.get(thing.kind, set()):
+            return None
     if thing.kind == "Volume" and old is None:
         unused = asked.get("replace_if_unused") and not _was_attached(things, thing)
         return None if unused and _volume_misfits(record, asked) else "no cause"

@@ -79,7 +79,7 @@ FAULTS = {
     ),
     "recovery: a killed run's finished object is a stranger": Fault(
         "core/ownership.py",
-        "claimant.takes_over or (found.mark == claimant.mark and not found.copied)",
+        "claimant.takes_over or (found.has_mark(claimant.mark) and not found.copied)",
         "claimant.takes_over",
     ),
     "recovery: a finished object keeps the mark of an unfinished one": Fault(

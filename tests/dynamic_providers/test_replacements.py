@@ -2,8 +2,8 @@
 
 import pytest
 
-from .programs import NET, NETWORKED, POOL, SERVER, SUBNET, pool
-from .stack import REFUSALS, Ref, refused
+from .programs import ATTACHMENT, NET, NETWORKED, POOL, SERVER, SUBNET, VOLUME, pool
+from .stack import CURRENT, REFUSALS, Ref, refused
 
 JOINED = SERVER.but(networks=[{"subnet_id": Ref("subnet")}])
 
@@ -77,3 +77,28 @@ def test_a_provider_move_with_a_rename_still_looks_at_the_old_object(stack, rena
     stack.up({"server": protected})
     name, stack.name = ("server", "other") if renamed == "stack" else ("other", stack.name)
     refused(stack, "which is protected", {name: protected.but({"provider": "prod", "alias": "server"})})
+
+
+@pytest.mark.parametrize("name", ["server", "subnet", "attachment"])
+def test_a_forced_replacement_needs_no_step_after_a_move_to_another_provider(cloud, name):
+    stack = cloud.stack(engine=CURRENT)
+    program = NETWORKED | {"server": SERVER, "volume": VOLUME, "attachment": ATTACHMENT}
+    stack.up(program)
+    moved = {key: it.but({"provider": "prod"}) for key, it in program.items()}
+    assert stack.preview(moved) == stack.up(moved) == dict.fromkeys(program, "update")
+    assert stack.changes(moved) == {}
+    assert stack.up(moved, replace=[name])[name] == "replace"
+    stack.destroy()
+    assert cloud.emulator.is_empty()
+
+
+@pytest.mark.parametrize("stays", [True, False])
+def test_a_renamed_stack_says_whether_an_attachment_will_stop_its_server(stack, capsys, stays):
+    program, attachment = (
+        {"server": SERVER, "volume": VOLUME},
+        {"attachment": ATTACHMENT.but(shutdown_before_detach=True)},
+    )
+    stack.up(program | attachment)
+    stack.name = "renamed"
+    stack.preview(program | (attachment if stays else {}), parallel=True)
+    assert ("may restart" in capsys.readouterr().err) != stays

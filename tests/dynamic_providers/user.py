@@ -180,6 +180,8 @@ class User:
             is_hidden = any(map(console.has_lost_its_labels, self.witness.things.of(call.entry)))
             is_foreseen = call.entry.name in promise.fails_if_forced
             return STEP.search(str(call.error)) or (call.replacing and (is_foreseen or is_hidden))
+        if call.entry.uid in self.witness.unseen and STEP.search(str(call.error)):
+            return True  # a provider move is not diffed, and a check is given no id, so it took a namesake for it
         return self._came_too_early(call, promise) or (
             call.verb == "create" and call.entry.name in promise.refused_if_created
         )

@@ -51,6 +51,7 @@ class Witness:
         self.things = Things(emulator)
         self.things.look()
         self.printed, self.calls, self.harms = "", [], set()  # of the latest command
+        self.unseen = set()  # the uids of its resources that a provider move replaced when their objects were gone
         self._stack = self._call = self._promise = self._replacement = None
         self.meanwhile = None  # what someone else does to a resource's object between its Diff and its update
         self._owners = {}  # for each thing, the stack and the uid of the resource that last recorded it
@@ -85,6 +86,7 @@ class Witness:
         self._stack, self._previewed, stack.observe = stack, bool(promise), self._observe
         self._promise = promise or Promise(self.things, stack)
         self.printed, self.calls, self.harms, self._findings = "", [], set(), []
+        self.unseen = set()
         self._was_on = {it for it in self.things.all("Server") if it.record.status != "off"}
         for thing in self.things.values() if not self.things.state.running else ():
             thing.doomed = False  # Hetzner has refused
@@ -170,6 +172,7 @@ class Witness:
             for _ in self._stack.entries:
                 doomed |= {it.uid for it in self._stack.entries.values() if it.kind and spreads_to(it) & doomed}
             self._replacement = dict.fromkeys(doomed, objection)
+            self.unseen |= {entry.uid} if reason == "provider" and not self.things.of(entry) else set()
             try:
                 yield
             finally:

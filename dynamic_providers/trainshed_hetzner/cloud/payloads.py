@@ -147,6 +147,7 @@ class Network(Named):
 class FirewallTarget(Payload):
     server_id: Id | None = at("server.id", default=None)
     selector: str | None = at("label_selector.selector", default=None)
+    applied_to_resources: list["FirewallTarget"] | None = None  # the servers that the selector matches
 
 
 class Firewall(Named):

@@ -17,6 +17,8 @@ from .ownership import Standing
 
 AnyPreview = Preview[Any, Any]
 
+TAKE_OVER_FIRST = "Take the stack over in an `up` of its own first."
+
 
 def problems(preview: AnyPreview, checks: Iterable[Check]) -> Iterator[str]:
     for check in checks:
@@ -136,6 +138,8 @@ def why_it_must_stay(preview: AnyPreview) -> str | None:
         preview.handler.refuse_if_held(preview.live)
         if preview.rights is Standing.FOUND and preview.found:
             raise only_found(preview, preview.found.id)
+        if preview.takes_over and preview.found and preview.found.retained and preview.handler.users(preview.live):
+            return TAKE_OVER_FIRST  # until then it counts as retained, so its servers would not be deleted first
     except HetznerError as error:
         return preview.worded(error)
     return None
@@ -169,7 +173,7 @@ def adopted_object_is_not_replaced(preview: AnyPreview) -> None:
     if preview.takes_over and not preview.recorded:
         return
     # `up --replace` checks a resource without its state. Only the labels show that it was adopted before.
-    is_ours = found.owner == preview.identity.owner and found.mark in (None, preview.state_mark)
+    is_ours = found.owner == preview.identity.owner and preview.may_have_marked(found)
     if preview.recorded or (is_ours and preview.state_mark and not (found.adopting or found.unfinished)):
         raise HetznerError(
             f"{preview.identity.kind} {found.id} already belongs to this resource, and a replacement would delete it "
@@ -280,10 +284,14 @@ def sources_will_be_free(op: Operation[Any]) -> None:
     """Refuses to delete a dependant in vain. By now the engine has asked about every dependant that the state has."""
     for source in op.program.replacements.causes(op.identity.current):
         if staying := [name for id, name in source.users.items() if not op.program.will_delete("servers", id)]:
-            raise HetznerError(
-                f"Pulumi would delete it, and then fail to replace {source.object_id}: the state does not show that "
-                f"{some(staying)} uses that. First run `pulumi up` without the replacement, or delete that server."
-            )
+            raise held_unseen(source.object_id, staying)
+
+
+def held_unseen(object_id: str, servers: list[str]) -> HetznerError:
+    return HetznerError(
+        f"Pulumi would fail to replace {object_id}, since the state does not show that {some(servers)} uses it. "
+        "Undo that edit. Then pass the server its resource's `.id` and run `pulumi up`, or detach the server."
+    )
 
 
 REPLACEMENT_CHECKS = (adopted_object_is_not_replaced, old_object_can_be_deleted)

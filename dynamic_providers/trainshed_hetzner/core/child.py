@@ -11,7 +11,7 @@ from ..cloud.payloads import Named
 from ..cloud.sdk import SDK, Request
 from ..errors import HetznerError, NotKnownYet
 from ..fields import Arg, Change, Fields, Schema, arg
-from ..identity import CLAIM, NEW, Identity, Ownership, stack_hash
+from ..identity import CLAIM, NEW, Identity, Ownership, parts, stack_hash
 from ..values import Text
 from .checks import taken
 from .effects import Effect
@@ -32,7 +32,8 @@ class ChildFields(ChildSchema, Fields):
 F = TypeVar("F", bound=ChildFields)
 Parent = TypeVar("Parent", bound=Named)
 _REMOVALS = ("delete_subnet", "delete_route", "detach_volume")
-_STATE = ".state"  # ends the key of a second label, `<owner>.<state's mark>[.retained]`, as a claim has no room
+_STATE = ".state"  # ends the key of a second label, `<owner>.<mark>[.retained][.<present mark>]`
+_RETAINED = "retained"
 
 
 def claim_label(noun: str, key: str) -> str:
@@ -62,17 +63,18 @@ class Child(Generic[Parent]):
 
     @property
     def ownership(self) -> Ownership:
-        owner, second, stack = [part or None for part in [*self.claim.split("."), "", ""]][:3]
-        marked, mark, retained = [*self.parent.labels.get(self.label + _STATE, "").split("."), "", ""][:3]
+        owner, second, stack = parts(self.claim, 3)
+        marked, mark, *more = parts(self.parent.labels.get(self.label + _STATE, ""), 4)
         mark_applies = marked == owner and second != NEW
         return Ownership(
             f"{self.parent.id}-{self.key}",
             owner,
             stack and second,
             stack,
-            retained=mark_applies and bool(retained),
+            retained=mark_applies and _RETAINED in more,
             unfinished=second == NEW,
             mark=mark if mark_applies else None,
+            present=next((it for it in more if it != _RETAINED), None) if mark_applies else None,
         )
 
 
@@ -180,6 +182,7 @@ class ChildHandler(Handler[F, Child[Parent]]):
         is_marked = not self.op.takes_over or self.ownership(live).mark == self.op.holder
         if live.ownership.mark and self.standing(live) is Standing.OURS:
             is_marked &= live.ownership.retained == spec.identity.retained
+            is_marked &= not self.op.state_mark or live.ownership.has_mark(self.op.state_mark)
         return [] if is_marked and live.claim in (_claim(spec.identity), spec.identity.current) else [OUT_OF_STEP]
 
     def settle(self, live: Child[Parent]) -> bool:
@@ -210,8 +213,10 @@ class ChildHandler(Handler[F, Child[Parent]]):
             mark = op.holder
         elif op.previous and not mark:
             mark = op.previous.values.get(HOLDER)
-        retained = ".retained" if op.identity.retained or is_found else ""
-        _write_claim(self, live.parent, live.key, _claim(op.identity), mark and mark + retained)
+        retained = _RETAINED if op.identity.retained or is_found else None
+        present = live.ownership.present if is_found else op.state_mark
+        marks = filter(None, (mark, retained, present if present != mark else None))
+        _write_claim(self, live.parent, live.key, _claim(op.identity), mark and ".".join(marks))
 
     def delete(self, live: Child[Parent]) -> None:
         self.api.finish(actions_in(self.api.send(self.removal(live))))

@@ -74,7 +74,8 @@ def state_is_stale(handler: Handler[Any, Any]) -> bool:
     names = [n for n, it in declared.items() if not it.spellings and (it.loses or n not in op.kept)]
     now, then = op.identity, op.previous.identity
     return (
-        (now.timeouts, now.stack, now.current) != (then.timeouts, then.stack, then.current)
+        now.timeouts != then.timeouts
+        or op.relabels
         or (None not in (now.chosen, then.chosen) and now.chosen != then.chosen)
         or bool(now.refreshed and then.chosen is None)
         or (op.takes_over and (bool(state.get(FOUND)) or state.get(HOLDER) != op.holder))
@@ -116,7 +117,7 @@ def warn_of_drift(handler: Handler[F, Live], live: Live, difference: Difference[
         asked = op.previous.as_asked()
         asked = asked.with_values({name: difference.wanted.values[name] for name in difference.left})
         for repair in handler.repairs(live, asked):
-            if repair != OUT_OF_STEP or not (difference.drifted or op.identity.ignored):
+            if repair != OUT_OF_STEP or not (difference.drifted or op.identity.ignored or op.relabels):
                 op.warn(repair)
 
 

@@ -16,7 +16,7 @@ from .effects import Effect
 from .handler import OUT_OF_STEP, Handler
 from .intent import Intent
 from .operation import Operation, Preview
-from .ownership import HOLDER, Standing
+from .ownership import FOUND, HOLDER, Standing
 
 NAME_DOC = "Unique in the project. By default the resource's name and a hash of its identity."
 
@@ -67,19 +67,23 @@ def labels_for(op: Operation[Any], spec: LabelledFields, live: Named | None, nam
 
 def _state_label(op: Operation[Any], live: Named | None, name: str) -> dict[str, str]:
     """The label with this state's mark, for an object that it makes or takes over. Others keep the mark they have."""
-    own = {STATE: stamp(op.holder, name, op.token_hash(op.identity))} if op.holder else {}
+    token = op.token_hash(op.identity)
+    own = {STATE: stamp(op.holder, name, token, op.state_mark)} if op.holder else {}
     if live is None:
         return own
     found = Ownership.of(live)
     if found.owner is None and op.previous and not op.takes_over:  # someone removed the labels
-        holder = op.previous.values.get(HOLDER)
-        return {STATE: stamp(holder, name, op.token_hash(op.identity))} if holder else {}
+        holder, is_found = op.previous.values.get(HOLDER), op.previous.values.get(FOUND)
+        return {STATE: stamp(holder, name, token, None if is_found else op.state_mark)} if holder else {}
     is_ours = op.standing(found) <= Standing.OURS
     if is_ours and (op.takes_over or op.previous is None) and (found.mark != op.holder or found.copied):
         return own
     carried = {key: live.labels[key] for key in (STATE, *([] if is_ours else [RETAINED])) if key in live.labels}
-    renamed = found.mark and found.token and live.name != name
-    return carried | ({STATE: stamp(found.mark or "", name, found.token or "")} if renamed else {})
+    before = found.present or found.mark
+    present = (op.state_mark if is_ours else None) or before
+    if found.mark and found.token and (live.name != name or present != before):
+        carried[STATE] = stamp(found.mark, name, found.token, present)
+    return carried
 
 
 def find_labelled(op: Operation[Any], model: type[Live], collection: str) -> list[Live]:

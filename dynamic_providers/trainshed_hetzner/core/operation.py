@@ -77,8 +77,15 @@ class Operation(Generic[F]):
     @property
     def holder(self) -> str:
         """The mark for this resource's objects. It stays as it was first written, even if the provider changes."""
-        stays = self.previous and not self.takes_over and not self.previous.values.get(FOUND)
+        stays = self.previous and not self.previous.values.get(FOUND)
         return (self.previous.values.get(HOLDER) if self.previous and stays else None) or self.state_mark
+
+    @property
+    def relabels(self) -> bool:
+        """Whether the stack, the resource or its provider has another name than at the last `up`."""
+        assert self.previous
+        now, then, mark = self.identity, self.previous.identity, self.previous.values.get(STATE_KEY)
+        return (now.stack, now.current) != (then.stack, then.current) or mark not in (None, self.state_mark)
 
     def token_hash(self, identity: Identity) -> str:
         return digest(identity.stack, self.api.session.settings.token, length=16)
@@ -101,7 +108,11 @@ class Operation(Generic[F]):
         return self.in_this_stack(server) and not (server.retained or is_unrecorded or has_left)
 
     def has_yet_to_take_over(self, found: Ownership) -> bool:
-        return self.takes_over and self.in_this_stack(found) and found.mark not in (None, self.state_mark)
+        return self.takes_over and self.in_this_stack(found) and not self.may_have_marked(found)
+
+    def may_have_marked(self, found: Ownership) -> bool:
+        """Whether the object has this state's mark, or is from a release that wrote none."""
+        return found.mark is None or found.has_mark(self.state_mark)
 
     def standing(self, found: Ownership, *, recorded: bool | None = None) -> Standing:
         """`recorded` says whether the state holds the object's id. By default that is the resource's own id."""
@@ -211,7 +222,8 @@ class Preview(Operation[F], Generic[F, Live]):
         if self.program.was_compared(self.spec):
             is_old = self.program.state_id(self.spec) in ids and same_instance
         elif self.changes_provider and not (self.found.retained or self.found.may_be_retained):
-            is_old = self.found.mark in (None, self.recorded.values.get(STATE_KEY)) and not self.found.unfinished
+            is_former = self.found.mark is None or self.found.has_mark(self.recorded.values.get(STATE_KEY) or "")
+            is_old = is_former and not self.found.unfinished
         else:  # unless it is the successor, which a killed run has begun
             is_old = not self.found.unfinished
         return is_old and not self.recorded.identity.retained

@@ -54,14 +54,14 @@ def standing(found: Ownership, claimant: Claimant) -> Standing:
         return Standing.OTHER_RESOURCE  # a renamed stack or resource that once had this name
     if found.unfinished and not found.copied:
         return Standing.UNFINISHED
-    if claimant.takes_over or (found.mark == claimant.mark and not found.copied):
+    if claimant.takes_over or (found.has_mark(claimant.mark) and not found.copied):
         return Standing.OURS
     return Standing.FOUND if found.retained or found.may_be_retained else Standing.OTHER_STATE
 
 
 def standing_to_adopt(found: Ownership, claimant: Claimant) -> Standing:
     """`adopt_id` takes any object but a second backend's, which runs the same program and so has the same id in it."""
-    is_free = found.retained or found.adopting or found.mark == claimant.mark
+    is_free = found.retained or found.adopting or found.has_mark(claimant.mark)
     is_theirs = not is_free and standing(found, claimant) in (Standing.FOUND, Standing.OTHER_STATE)
     return Standing.OTHER_STATE if is_theirs else Standing.OURS
 
@@ -69,7 +69,7 @@ def standing_to_adopt(found: Ownership, claimant: Claimant) -> Standing:
 def _of_recorded(found: Ownership, claimant: Claimant) -> Standing:
     if claimant.only_found and found.stack not in (None, *claimant.stacks):
         return Standing.OTHER_RESOURCE  # the stack that made it was renamed, and has labelled it since
-    if claimant.takes_over or found.mark == claimant.mark:
+    if claimant.takes_over or found.has_mark(claimant.mark):
         return Standing.OURS
     if found.mark not in (None, claimant.holder):
         return Standing.OTHER_STATE

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
+from pulumi.runtime.rpc import UNKNOWN
+
 from ..cloud.sdk import Harm
 from ..fields import Fields, leaves
 from ..identity import Identity, Ownership, short, stack_hash
@@ -196,9 +198,13 @@ class Program:
         return [it for key, it in self._planned.copy().items() if key != spec.identity.current and isinstance(it, of)]
 
     def siblings(self, spec: Fields, name: str, of: type[F]) -> list[F]:
-        """The other checked resources whose argument of that name comes from the same resource."""
-        source = spec.identity.wired.get(name, [])
-        return [it for it in self.others(spec, of) if len(source) == 1 and it.identity.wired.get(name) == source]
+        """The other checked resources whose argument of that name has the same value, or the same source."""
+        source, value = spec.identity.wired.get(name, []), spec.values[name]
+        return [
+            it
+            for it in self.others(spec, of)
+            if (len(source) == 1 and it.identity.wired.get(name) == source) or it.values[name] == value != UNKNOWN
+        ]
 
     def has_checked(self, found: Ownership) -> bool:
         """Whether the object's resource is in the program, and so may free its name or range in this run."""
@@ -212,8 +218,14 @@ class Program:
     def declares(self, found: Ownership) -> bool:
         """Whether the object's resource is in the program, although this run may not have come to it yet."""
         owners = filter(None, (found.owner, found.moved_to))
-        is_renamed = found.stack in self._former_stacks  # so its owner is not one that the program can work out
-        return is_renamed or not self._declared.isdisjoint(map(short, owners)) or self.has_checked(found)
+        return not self._declared.isdisjoint(map(short, owners)) or self.has_checked(found)
+
+    def declares_key(self, key: str) -> bool:
+        return key in self._declared
+
+    def cannot_place(self, found: Ownership) -> bool:
+        """Whether only its diff can show that the object's resource is declared, as its labels are gone or outdated."""
+        return found.owner is None or found.stack in self._former_stacks
 
     def _checked(self, found: Ownership) -> Fields | None:
         for key, spec in self._planned.copy().items():

@@ -11,6 +11,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from ..cloud import payloads
 from ..cloud.retries import IN_USE
 from ..cloud.sdk import SDK
+from ..core.intent import Intent
 from ..core.labelled import AdoptableSchema, LabelledHandler, NamedFields, NamedSchema, labels_for
 from ..errors import ApiError, some
 from ..fields import Argument, Change, arg
@@ -157,9 +158,12 @@ class FirewallHandler(LabelledHandler[FirewallFields, payloads.Firewall]):
         _select(self, live, {target["label_selector"] for target in self.spec.apply_tos})
 
     def refuse_if_held(self, live: payloads.Firewall) -> None:
-        refuse_users(self.op, live, _server_ids(live))
+        selected = [it.server_id for target in live.applied_to for it in target.applied_to_resources or ()]
+        refuse_users(self.op, live, [*_server_ids(live), *filter(None, selected)])
 
     def release(self, live: payloads.Firewall) -> None:
+        if self.op.intent is Intent.DELETE and self.op.checked:  # a replacement would leave them open meanwhile
+            self.refuse_if_held(live)
         if protected := existing_servers(self.api, _server_ids(live)):
             raise ApiError(
                 IN_USE,

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..cloud import payloads
 from ..cloud.api import Api
+from ..core.checks import TAKE_OVER_FIRST
 from ..core.operation import Operation
 from ..errors import HetznerError, some
 from ..identity import Ownership
@@ -25,7 +26,7 @@ def names_by_id(api: Api, ids: Collection[str]) -> dict[str, str]:
 
 def take_over_first(op: Operation[Any], servers: Iterable[payloads.Named]) -> str | None:
     is_early = any(op.has_yet_to_take_over(Ownership.of(it)) for it in servers)
-    return "Take the stack over in an `up` of its own first." if is_early else None
+    return TAKE_OVER_FIRST if is_early else None
 
 
 def alias_step(op: Operation[Any]) -> str:

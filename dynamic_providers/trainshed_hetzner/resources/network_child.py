@@ -30,6 +30,12 @@ def network_range(preview: Preview[Any, NetworkChild]) -> IPv4Network:
     return IPv4Network((planned or parent_of(preview)).ip_range)
 
 
+def staying_children(preview: Preview[Any, NetworkChild]) -> list[NetworkChild]:
+    """The network's present subnets and routes that no resource checked so far will remove."""
+    present = [] if "network_id" in preview.spec.unknown else children_of(parent_of(preview))
+    return [it for it in present if not may_go_in_this_run(preview, it)]
+
+
 def overlaps_nothing(preview: Preview[NetworkChildFields, NetworkChild]) -> None:
     spec, noun = preview.spec, preview.identity.kind.removeprefix("Network").lower()
     own, siblings = getattr(spec, spec.range_argument), preview.program.siblings(spec, "network_id", NetworkChildFields)
@@ -38,9 +44,8 @@ def overlaps_nothing(preview: Preview[NetworkChildFields, NetworkChild]) -> None
     if sum(type(it) is type(spec) for it in siblings) >= spec.most_per_network:
         raise HetznerError(f"A network holds at most {spec.most_per_network} {noun}s. Use fewer.")
     ranges = [it.values[it.range_argument] for it in siblings if it.range_argument not in it.opaque]
-    if "network_id" not in spec.unknown:
-        staying = [it for it in children_of(parent_of(preview)) if not may_go_in_this_run(preview, it)]
-        ranges += [it.key for it in staying if (it.noun, it.key) != (noun, own)]  # `key_is_free` reports an equal one
+    # `key_is_free` reports an equal one.
+    ranges += [it.key for it in staying_children(preview) if (it.noun, it.key) != (noun, own)]
     for other in ranges:
         if own == other or (DEFAULT_ROUTE not in (own, other) and IPv4Network(own).overlaps(IPv4Network(other))):
             raise HetznerError(f"{spec.range_argument} {own} overlaps {other} in the same network. Choose another.")

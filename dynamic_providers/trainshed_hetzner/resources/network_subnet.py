@@ -14,7 +14,14 @@ from ..fields import Arg, Change, Out, arg
 from ..resource import Resource
 from ..values import Cidr, Id, ZoneName, lower, private_range
 from .network import names_in, refuse_replacing_around_strangers, refuse_while_attached
-from .network_child import NetworkChild, NetworkChildFields, NetworkChildSchema, network_range, overlaps_nothing
+from .network_child import (
+    NetworkChild,
+    NetworkChildFields,
+    NetworkChildSchema,
+    network_range,
+    overlaps_nothing,
+    staying_children,
+)
 
 VSWITCH_ZONE = "eu-central"
 
@@ -52,11 +59,14 @@ def zone_exists(preview: SubnetPreview) -> None:
     zone = preview.spec.network_zone
     if preview.creating and zone not in (zones := {it.network_zone for it in preview.catalogue.locations()}):
         raise HetznerError(f"There is no network_zone {zone!r}. {suggest(zone, zones)}")
-    for sibling in preview.program.siblings(preview.spec, "network_id", NetworkSubnetFields):
-        if sibling.network_zone != zone:
+    siblings = preview.program.siblings(preview.spec, "network_id", NetworkSubnetFields)
+    others: dict[str, str] = {repr(it.identity.resource): it.network_zone for it in siblings}
+    for child in staying_children(preview) if preview.creating else ():
+        others |= {it.ip_range: it.network_zone for it in child.parent.subnets if it.ip_range == child.key}
+    for name, its in others.items():
+        if its != zone:
             raise HetznerError(
-                f"network_zone {zone} differs from {sibling.network_zone}, which {sibling.identity.resource!r} has. "
-                "All subnets of a network share one zone."
+                f"network_zone {zone} differs from {its}, which {name} has. All subnets of a network share one zone."
             )
 
 

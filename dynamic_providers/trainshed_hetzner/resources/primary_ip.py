@@ -32,8 +32,9 @@ class PrimaryIpFields(PrimaryIpSchema, LocatedFields, NamedFields):
 def protection_excludes_auto_delete(preview: Preview[PrimaryIpFields, payloads.PrimaryIp]) -> None:
     if preview.spec.auto_delete is True and "delete_protection" in preview.difference.left:
         raise HetznerError("auto_delete cannot be set while the address is protected.", remedy=Remedy.UNPROTECT)
-    if preview.spec.auto_delete is True and preview.spec.delete_protection is True:
-        raise HetznerError("auto_delete and delete_protection contradict each other. Remove one.")
+    protections = {"delete_protection": preview.spec.delete_protection, "protect=True": preview.identity.protected}
+    for name in (name for name, on in protections.items() if on is True and preview.spec.auto_delete is True):
+        raise HetznerError(f"auto_delete and {name} contradict each other. Remove one.")
 
 
 def refuse_doomed_address(preview: Preview[Any, Any]) -> None:

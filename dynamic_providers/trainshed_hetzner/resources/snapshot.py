@@ -6,6 +6,7 @@ from pulumi import Input
 from pulumi.runtime.rpc import UNKNOWN
 
 from ..cloud import payloads
+from ..cloud.api import Api
 from ..cloud.sdk import SDK, Harm
 from ..core.handler import handler_for
 from ..core.intent import Intent
@@ -79,6 +80,11 @@ def _has_stopped(server: payloads.Server) -> bool:
     return server.status == "off" and server.labels.get(POWER) != "running"
 
 
+def _await_source(op: Operation[SnapshotFields]) -> None:
+    while not _has_stopped(_source(op)) and op.spec.wait_for_poweroff:
+        op.api.pause(POLL_SECONDS, f"server {op.spec.server_id} to switch itself off")
+
+
 def can_be_taken(preview: SnapshotPreview) -> None:
     """Refuses a snapshot that has no server to copy, before a replacement deletes the old one."""
     live, spec = preview.live, preview.spec
@@ -140,8 +146,7 @@ class SnapshotHandler(DataHandler[SnapshotFields, payloads.Snapshot]):
 
     def create(self) -> None:
         spec = self.spec
-        while not _has_stopped(_source(self.op)) and spec.wait_for_poweroff:
-            self.api.pause(POLL_SECONDS, f"server {spec.server_id} to switch itself off")
+        _await_source(self.op)
         server, labels = servers.Server(int(str(spec.server_id))), labels_for(self.op, spec, None)
         self.api.run(SDK.servers.create_image, server, spec.description, "snapshot", labels)
 
@@ -207,8 +212,12 @@ class SnapshotHandler(DataHandler[SnapshotFields, payloads.Snapshot]):
 
     def release(self, live: payloads.Snapshot) -> None:
         successor = self.op.program.planned(self.op.identity.current)
-        if self.op.intent is Intent.DELETE and successor:
+        if self.op.intent is Intent.DELETE and isinstance(successor, SnapshotFields):
             handler_for(self.op, successor).refuse_if_held(live)
+            # A builder whose script fails never switches off, and then the old snapshot must stay.
+            api = Api(self.api.session, successor.identity.timeouts.get("create"), self.op.gate)
+            _await_source(replace(self.op, api=api, spec=successor))
+            self.api.renew_deadline()
 
 
 class Snapshot(SnapshotSchema, Resource, handler=SnapshotHandler):

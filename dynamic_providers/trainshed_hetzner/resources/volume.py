@@ -89,7 +89,7 @@ def no_other_state_uses_it(preview: Preview[VolumeFields, payloads.Volume]) -> N
     server = preview.api.one(payloads.Named, "servers", live.attached_to)
     holder = Ownership.of(server) if server else None
     is_in_use = holder and preview.in_this_stack(holder) and not holder.retained
-    if holder and is_in_use and (not preview.state_mark or holder.mark not in (None, preview.state_mark)):
+    if holder and is_in_use and (not preview.state_mark or not preview.may_have_marked(holder)):
         raise other_state(preview, preview.found)
 
 

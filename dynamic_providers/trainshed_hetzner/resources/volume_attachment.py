@@ -23,13 +23,13 @@ from ..core.intent import Intent
 from ..core.operation import Operation, Preview
 from ..errors import ApiError, HetznerError, NotKnownYet
 from ..fields import Arg, Change, Fields, arg
-from ..identity import Ownership
+from ..identity import Ownership, parts
 from ..resource import Resource
 from ..values import Flag, Id
+from .servers.fields import MachineFields
 from .servers.lockstep import run_together
 from .servers.machine import Machine
 from .servers.plan import STOPS
-from .servers.server import ServerFields
 from .volume import VolumeFields
 
 VOLUMES_PER_SERVER = 16
@@ -67,7 +67,7 @@ def share_a_location(preview: AttachmentPreview) -> None:
     if not preview.creating:
         return
     volume = preview.program.source(preview.spec, "volume_id", VolumeFields)
-    server = preview.program.source(preview.spec, "server_id", ServerFields)
+    server = preview.program.source(preview.spec, "server_id", MachineFields)
     volume_at = volume.location if volume else _volume(preview).location
     is_placed = server is None or (server.fallback_locations and preview.spec.server_id != UNKNOWN)
     places = server.locations() if server and not is_placed else [parent_of(preview).location]
@@ -116,14 +116,16 @@ class VolumeAttachmentHandler(ChildHandler[VolumeAttachmentFields, payloads.Serv
     note_suffixes = (STOPS,)
 
     def notes(self, parent: payloads.Named) -> dict[str, str]:
-        """The server's mark, which shows later whether the server has changed hands."""
-        return {STOPS: Ownership.of(parent).mark or "0"} if self.spec.shutdown_before_detach else {}
+        """The server's mark shows later if it has changed hands, and the key if the program has dropped this."""
+        note = f"{Ownership.of(parent).mark or 0}.{self.op.identity.key}"
+        return {STOPS: note} if self.spec.shutdown_before_detach else {}
 
     def ownership(self, live: Child[payloads.Server]) -> Ownership:
-        found, holder = super().ownership(live), Ownership.of(live.parent).mark
-        # If the server has changed hands since, its shutdown is no longer this state's to order.
-        then = live.parent.labels.get(live.label + STOPS, "").partition(".")[2]
-        return replace(found, mark=holder) if then and holder and holder != then and not found.unfinished else found
+        found, server = super().ownership(live), Ownership.of(live.parent)
+        _, then = parts(live.parent.labels.get(live.label + STOPS, ""), 2)
+        if then and server.mark not in (None, then) and not found.unfinished:  # its shutdown is another's to order
+            return replace(found, mark=server.mark, present=server.present)
+        return found
 
     def repairs(self, live: Child[payloads.Server], spec: VolumeAttachmentFields) -> list[str]:
         is_noted = (live.label + STOPS in live.parent.labels) == (spec.values["shutdown_before_detach"] is True)
@@ -152,23 +154,19 @@ class VolumeAttachmentHandler(ChildHandler[VolumeAttachmentFields, payloads.Serv
 
     def removal(self, child: Child[payloads.Server]) -> Request:
         if self.spec.shutdown_before_detach and self.op.intent is Intent.DELETE:
-            server, is_destroy = child.parent, not (self.op.checked or self.op.program.others(self.spec, Fields))
-            if is_destroy and server.status != "off" and self._is_going(server):  # it would stay, switched off
-                refuse_protected(self.op, [server], "This would shut down")
-            run_together(self.api, [Machine(self.op, child.parent).stop_for_now()])
+            op, server, found = self.op, child.parent, Ownership.of(child.parent)
+            is_destroy = not (op.checked or op.program.others(self.spec, Fields))
+            if is_destroy and server.status != "off" and op.in_this_stack(found) and not found.retained:
+                refuse_protected(op, [server], "This would shut down")  # for a `destroy` that is sure to fail
+            run_together(self.api, [Machine(op, server).stop_for_now()])
         return request_of(SDK.volumes.detach, volumes.Volume(int(child.key)))
 
     def sweep(self) -> None:
         super().sweep()
         server = self.spec.shutdown_before_detach and self.api.one(payloads.Server, "servers", self.spec.server_id)
-        # One that seems to be going stays off. If it remains after all, its next update starts it.
-        if server and not self._is_going(server):
+        # A delete cannot tell `destroy` from --target, so only a server that is being replaced stays off.
+        if server and not self.op.program.replacements.deletes("Server", server.id):
             run_together(self.api, [Machine(self.op, server).resume()])
-
-    def _is_going(self, server: payloads.Server) -> bool:
-        found, program = Ownership.of(server), self.op.program
-        stays = found.retained or (program.has_checked(found) and not program.replacements.get("Server", server.id))
-        return not stays and self.op.in_this_stack(found)
 
 
 class VolumeAttachment(VolumeAttachmentSchema, Resource, handler=VolumeAttachmentHandler):

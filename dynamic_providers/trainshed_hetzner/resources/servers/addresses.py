@@ -99,9 +99,10 @@ def addresses_are_free(preview: MachinePreview) -> None:
         if (holder := _holder(preview, address)) is None:
             continue
         found, taken = Ownership.of(holder), f"{holder.name} ({holder.id}) has {address}"
-        # Only its labels show that a holder is in the program, should `up` come to it later.
-        goes, other = found.owner and program.names_deletion("servers", holder.id), program.compared(found)
-        is_stranger = not program.declares(found) or found.owner in (spec.identity.owner, spec.identity.current)
+        is_hidden = program.cannot_place(found)  # so `up` would refuse if it came to the holder later
+        goes, other = not is_hidden and program.names_deletion("servers", holder.id), program.compared(found)
+        is_namesake = found.owner in (spec.identity.owner, spec.identity.current)
+        is_stranger = is_hidden or is_namesake or not program.declares(found)
         if not goes and (is_stranger or (isinstance(other, MachineFields) and _keeps(program, other, holder, address))):
             raise HetznerError(f"{taken}. Choose another, or {_free_it(preview, address)}.")
         if is_replaced:  # even if this preview has freed it, since `up` may come to the two in the other order

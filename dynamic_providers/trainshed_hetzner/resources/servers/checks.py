@@ -8,6 +8,7 @@ from pulumi.runtime.rpc import UNKNOWN
 from ...cloud import payloads
 from ...cloud.catalogue import in_stock, sold_in
 from ...cloud.sdk import Harm
+from ...core.checks import held_unseen
 from ...core.handler import Check
 from ...core.intent import Intent
 from ...core.operation import Preview
@@ -141,6 +142,9 @@ def boot_only_changes_are_meant(preview: MachinePreview) -> None:
         return
     for name in sorted(edited_boot_arguments(preview, servers_of(preview.live)).intersection(BOOT_ONLY)):
         if boot_values(preview.spec)[name] == UNKNOWN:
+            if preview.spec.values[policy_of(name)] == "refuse":
+                setting = preview.term(policy_of(name))
+                preview.warn(f"{preview.term(name)} is not known yet. If it changes, `up` stops here: see {setting}.")
             continue
         policy, disks = policy_of(name), [preview.handler.fleet.disk(it) for it in servers_of(preview.live)]
         if name in SOURCES:  # a rebuild is a first boot, whichever argument asks for it
@@ -216,7 +220,7 @@ def successors_stay_with_their_volumes(preview: MachinePreview) -> None:
         (preview.previous and preview.replacement_is_certain) or preview.plan_deletes_it or preview.looks_forced
     )
     for server in servers_of(preview.live) if is_replaced else ():
-        if server.volumes and {server.location} < set(preview.spec.locations()):
+        if server.volumes and len(preview.spec.locations()) > 1:
             raise HetznerError(
                 f"{server.name} would be replaced, perhaps in another location, but its volumes are in "
                 f"{server.location}. Set location={server.location!r}, and remove fallback_locations."
@@ -227,7 +231,9 @@ def no_member_is_adopted(preview: MachinePreview) -> None:
     """Runs for the pool and for the adopter, since either may come first."""
     for server in servers_of(preview.live):
         is_pool, program = isinstance(preview.live, Members), preview.program
-        is_member = preview.intent is Intent.ADOPT and RANK in server.labels and program.declares(Ownership.of(server))
+        found = Ownership.of(server)
+        may_be_declared = program.declares(found) or program.cannot_place(found)
+        is_member = preview.intent is Intent.ADOPT and RANK in server.labels and may_be_declared
         if program.adopts("Server", server.id) if is_pool else is_member:
             raise HetznerError(
                 f"{server.name} is a member of a pool in this program, so a Server cannot adopt it. "
@@ -245,10 +251,7 @@ def holds_nothing_that_is_replaced(preview: MachinePreview) -> None:
     for harm in harms:
         for server in (*servers_of(preview.live), *namesakes):
             if _holds(server, harm) and not program.will_delete("servers", server.id):
-                raise HetznerError(
-                    f"The state does not show that {server.name} uses {harm.object_id}, so Pulumi would fail to "
-                    "replace that. Undo its edit and run `pulumi up`, and then edit again."
-                )
+                raise held_unseen(harm.object_id, [server.name])
 
 
 def _holds(server: payloads.Server, harm: Harm) -> bool:

@@ -11,7 +11,7 @@ from ...core.intent import Intent
 from ...core.operation import Operation
 from ...errors import some
 from ...fields import Change, Fields
-from ...identity import OWNER
+from ...identity import OWNER, parts
 from ..primary_ip import PrimaryIpFields
 from .disk import SOURCES, Disk
 from .fleet import Fleet
@@ -108,9 +108,11 @@ def of_refit(refit: Refit, given: Fields) -> list[Effect]:
 
 def _is_removed(op: Operation[Any], attachment: Child[payloads.Server]) -> bool:
     """Whether `up` deletes an attachment that stops its server. The preview asks no provider about a plain delete."""
-    found = attachment.ownership
-    stops = attachment.label + STOPS in attachment.parent.labels
-    return stops and op.in_this_stack(found) and not op.program.declares(found)
+    found, program = attachment.ownership, op.program
+    if (note := attachment.parent.labels.get(attachment.label + STOPS)) is None or not op.in_this_stack(found):
+        return False
+    key = parts(note, 3)[2] if program.cannot_place(found) else None
+    return not (program.declares(found) or (key and program.declares_key(key)))
 
 
 def _may_restart(given: Fields, name: str) -> bool:

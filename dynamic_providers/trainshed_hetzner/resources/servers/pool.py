@@ -20,6 +20,7 @@ from .checks import (
     MACHINE_CHECKS,
     ORDER_CHECKS,
     as_repair,
+    holds_nothing_that_is_replaced,
     no_member_is_adopted,
     rebuilds_have_an_image,
     resize_keeps_the_disk,
@@ -71,6 +72,7 @@ class ServerPoolHandler(Handler[ServerPoolFields, Members]):
         no_member_is_adopted,
         *map(as_repair, (*ORDER_CHECKS, has_room_beside_its_neighbours)),
         rebuilds_have_an_image,
+        holds_nothing_that_is_replaced,
         no_stranger_has_a_members_name,
         addresses_are_free,
         keeps_no_address_of_another,
@@ -247,7 +249,9 @@ class ServerPoolHandler(Handler[ServerPoolFields, Members]):
         # A create cannot use a finished pool that is too large, since nothing asks it to delete members.
         surplus = self.op.previous is None and live and "size" in changed and max(live.ranks) >= self.spec.size
         too_large = surplus and live and not self.ownership(live).unfinished
-        resized = [it for it in servers_of(live) if "server_type" not in self.roster.beyond_repair(it)]
+        size = self.spec.values["size"] if "size" not in self.spec.opaque else None
+        resized = [it for rank, it in (live.ranks if live else {}).items() if size is None or rank < size]
+        resized = list(filter(self.roster.may_resize, resized))
         return self.fleet.replaces(declared, changed, servers_of(live), resized) | ({"size"} if too_large else set())
 
     def observe(self, live: Members, spec: ServerPoolFields) -> dict[str, Any]:
@@ -266,7 +270,7 @@ class ServerPoolHandler(Handler[ServerPoolFields, Members]):
         others = [image.name or image.id for image in images if image]
         if previous and previous.image != spec.image:  # a deleted snapshot is known only from the state
             others += [previous.image for it in replaced if it.image is None]
-        resizable = [it for it in members if "server_type" not in {*roster.beyond_repair(it), *spec.identity.ignored}]
+        resizable = [] if "server_type" in spec.identity.ignored else list(filter(roster.may_resize, members))
         ungrouped = any(seat_of(spec, rank).group_id for rank, it in live.ranks.items() if not it.group_id)
         return {
             "size": max(live.ranks, default=-1) + 1,
@@ -324,7 +328,7 @@ class ServerPoolHandler(Handler[ServerPoolFields, Members]):
             "members": members,
             "server_ids": [server.id for server in ranks.values()],
             "private_ips": [address for _, address in sorted(addresses.items())],
-            "current_location": next((it.location for it in ranks.values()), self.spec.location),
+            "current_location": next((it.location for it in ranks.values()), None) or self.fleet.locations()[0],
             "root_passwords": {server_id: it for server_id, it in passwords.items() if it},
             "instance": None if op.identity.lookup else self.roster.instance,
         }

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 from pulumi.runtime.rpc import UNKNOWN
 
@@ -51,9 +51,21 @@ def _places(program: Program, spec: MachineFields) -> Counter[tuple[str, ...]]:
         places.update([("name", seat.name)] if seat.name != UNKNOWN else [])
         places.update([*(("network", it) for it in networks), *(("subnet", it) for it in subnets)])
         places.update(("group", it) for it in groups)
-        for entry in seat.networks if len(seat.networks) == 1 else ():
-            places.update(("address", ip, it) for ip in addresses_in(entry) for it in networks | subnets)
+        for entry in seat.networks:
+            for ip in addresses_in(entry):
+                scopes = networks | subnets if len(seat.networks) == 1 else _scopes(program, spec, entry, ip)
+                places.update(("address", ip, it) for it in scopes)
     return places
+
+
+def _scopes(program: Program, spec: MachineFields, entry: Mapping[str, Any], ip: str) -> set[str]:
+    """Which of several networks has the address. A server's networks do not overlap, so their ranges tell."""
+    scopes = set() if UNKNOWN in entry.values() else {Interface.of(entry).network_id}
+    for owner in spec.identity.wired.get(spec.network_argument, []) if ip != UNKNOWN else ():
+        source = program.planned(owner)
+        if isinstance(source, NetworkFields | NetworkSubnetFields) and IPv4Address(ip) in IPv4Network(source.ip_range):
+            scopes.add(owner)
+    return scopes
 
 
 def _neighbours(preview: MachinePreview) -> Iterable[tuple[MachineFields, Counter[tuple[str, ...]]]]:
@@ -75,7 +87,8 @@ def _strangers(preview: MachinePreview, place: tuple[str, ...], wanted: int) -> 
     own = {it.id for it in servers_of(preview.live)}
     names = {seat.name for seat in preview.spec.seats()}  # a server that has lost its labels
     others = (it for it in preview.api.listed(payloads.Named, "servers") if it.id in ids - own and it.name not in names)
-    return sum(not preview.program.declares(Ownership.of(it)) for it in others)
+    found = [Ownership.of(it) for it in others]
+    return sum(not (preview.program.declares(it) or (it.owner and preview.program.cannot_place(it))) for it in found)
 
 
 def has_room_beside_its_neighbours(preview: MachinePreview) -> None:
@@ -102,6 +115,16 @@ class SubnetFacts:
     type: str
     router: IPv4Address | None
 
+    @classmethod
+    def planned(cls, program: Program, subnet: NetworkSubnetFields) -> Self:
+        network = program.source(subnet, "network_id", NetworkFields)
+        router = IPv4Network(network.ip_range)[1] if network else None
+        return cls(IPv4Network(subnet.ip_range), subnet.network_zone, subnet.type, router)
+
+    @classmethod
+    def of(cls, subnet: payloads.Subnet) -> Self:
+        return cls(IPv4Network(subnet.ip_range), subnet.network_zone, subnet.type, IPv4Address(subnet.gateway))
+
     @property
     def room(self) -> int:
         return self.ip_range.num_addresses - 2 - (self.router == self.ip_range[1])
@@ -116,12 +139,10 @@ class SubnetFacts:
 
 def _subnet_candidates(preview: MachinePreview, subnet_id: str) -> list[SubnetFacts]:
     """The subnet of that id or, while it is unknown, each of those that the argument comes from."""
-    spec, program, found = preview.spec, preview.program, []
+    spec, program = preview.spec, preview.program
     if subnet_id == UNKNOWN:
-        for it in program.sources(spec, spec.network_argument, NetworkSubnetFields):
-            planned = program.source(it, "network_id", NetworkFields)
-            router = IPv4Network(planned.ip_range)[1] if planned else None
-            found.append(SubnetFacts(IPv4Network(it.ip_range), it.network_zone, it.type, router))
+        sources = program.sources(spec, spec.network_argument, NetworkSubnetFields)
+        found = [SubnetFacts.planned(program, it) for it in sources]
         if len(found) < sum(entry.get("subnet_id") == UNKNOWN for entry in spec.seats()[0].networks):
             raise NotKnownYet
         return found
@@ -129,15 +150,25 @@ def _subnet_candidates(preview: MachinePreview, subnet_id: str) -> list[SubnetFa
     network = preview.api.one(payloads.Network, "networks", network_id)
     for subnet in network.subnets if network else []:
         if subnet.ip_range == ip_range:
-            return [SubnetFacts(IPv4Network(ip_range), subnet.network_zone, subnet.type, IPv4Address(subnet.gateway))]
+            return [SubnetFacts.of(subnet)]
     raise HetznerError(f"The subnet {subnet_id} does not exist in this project. Pass a NetworkSubnet's `.id`.")
 
 
-def _fits_subnet(preview: MachinePreview, subnet_id: str, addresses: list[str]) -> None:
-    spec, candidates = preview.spec, _subnet_candidates(preview, subnet_id)
+def _subnets_in(preview: MachinePreview, network_id: str) -> list[SubnetFacts]:
+    """The subnets that an existing network will have, as far as this run has come."""
+    program = preview.program
+    network = preview.api.one(payloads.Network, "networks", network_id) if network_id != UNKNOWN else None
+    if network is None:
+        return []
+    staying = [it for it in network.subnets if not program.names_deletion("subnets", f"{network_id}-{it.ip_range}")]
+    coming = [it for it in program.others(preview.spec, NetworkSubnetFields) if it.network_id == network_id]
+    return [*map(SubnetFacts.of, staying), *(SubnetFacts.planned(program, it) for it in coming)]
+
+
+def _fits_one_of(preview: MachinePreview, candidates: list[SubnetFacts], addresses: list[str]) -> None:
     if all(subnet.type == "vswitch" for subnet in candidates):
         raise HetznerError(f"The subnet {candidates[0].ip_range} is for dedicated servers. Use a cloud subnet.")
-    for name in spec.locations():
+    for name in preview.spec.locations():
         zone = preview.catalogue.location(name).network_zone
         if all(subnet.zone != zone for subnet in candidates):
             raise HetznerError(
@@ -147,6 +178,11 @@ def _fits_subnet(preview: MachinePreview, subnet_id: str, addresses: list[str]) 
     for address in addresses:
         if all(reasons := [subnet.refuse(address) for subnet in candidates]):
             raise HetznerError(f"The address {address} {reasons[0]}. Choose other addresses, or a larger subnet.")
+
+
+def _fits_subnet(preview: MachinePreview, subnet_id: str, addresses: list[str]) -> None:
+    spec, candidates = preview.spec, _subnet_candidates(preview, subnet_id)
+    _fits_one_of(preview, candidates, addresses)
     place = ("subnet", *([subnet_id] if subnet_id != UNKNOWN else _sources(spec, spec.network_argument, 1)))
     total = len(spec.seats()) + sum(places[place] for _, places in _neighbours(preview))
     if total > (room := max(subnet.room for subnet in candidates)):
@@ -175,6 +211,8 @@ def fits_its_networks(preview: MachinePreview) -> None:
         elif (network := _network_of(preview, entry)) is not None:
             for address in (it for it in addresses if IPv4Address(it) not in network):
                 raise HetznerError(f"The address {address} is outside the network's {network}. Choose another.")
+            if subnets := _subnets_in(preview, entry["network_id"]):
+                _fits_one_of(preview, subnets, addresses)
 
 
 def _other_networks(preview: MachinePreview, entries: list[Mapping[str, Any]]) -> list[payloads.Network]:

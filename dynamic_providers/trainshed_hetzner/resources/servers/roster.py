@@ -96,6 +96,11 @@ class Roster:
     def renews(self, server: payloads.Server) -> bool:
         return bool(self.reasons_to_renew(server))
 
+    def may_resize(self, server: payloads.Server) -> bool:
+        """Whether an update would give this very server the program's type."""
+        is_triggered = "member_triggers" in self.reasons_to_renew(server)
+        return not is_triggered and "server_type" not in self.beyond_repair(server)
+
     def going(self, live: Members) -> list[tuple[payloads.Server, str]]:
         """The members that an update deletes, each with the reason."""
         op, going = self.op, [(it, "another server has its rank") for it in live.doubles]

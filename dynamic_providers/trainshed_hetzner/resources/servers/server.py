@@ -24,7 +24,14 @@ from ..primary_ip import PrimaryIpFields, refuse_doomed_address
 from . import harms
 from .addresses import addresses_are_free, keeps_no_address_of_another
 from .boot import observe_keys, planned_boot_values
-from .checks import MACHINE_CHECKS, ORDER_CHECKS, as_repair, rebuilds_have_an_image, resize_keeps_the_disk
+from .checks import (
+    MACHINE_CHECKS,
+    ORDER_CHECKS,
+    as_repair,
+    holds_nothing_that_is_replaced,
+    rebuilds_have_an_image,
+    resize_keeps_the_disk,
+)
 from .disk import runs_image
 from .fields import MachineFields, MachineSchema, Seat, addresses_in, hostname
 from .fleet import Fleet
@@ -191,6 +198,7 @@ class ServerHandler(LabelledHandler[ServerFields, payloads.Server]):
     repair_checks = (
         *map(as_repair, (*ORDER_CHECKS, has_room_beside_its_neighbours)),
         rebuilds_have_an_image,
+        holds_nothing_that_is_replaced,
         addresses_are_free,
         keeps_no_address_of_another,
     )

@@ -105,6 +105,8 @@ def objection_to_deleting(things, thing, old, goal, *, resumes_a_replacement=Fal
     if thing.kind == "Server" and goal.kind == "ServerPool":
         if goal.protect:
             return "protected pool"
+        if thing.rank is None:
+            return "no cause"
         if thing.rank >= asked["size"]:
             return None
         programs = (asked, thing.asked, old.asked if old else asked)

@@ -271,6 +271,12 @@ def old_object_can_be_deleted(preview: AnyPreview) -> None:
             preview.handler.refuse_if_held(preview.live)
 
 
+def provider_move_is_no_take_over(preview: AnyPreview) -> None:
+    """A provider move is not diffed, and in a take-over the labels do not show which object the state records."""
+    if preview.takes_over and preview.changes_provider and not preview.program.was_compared(preview.spec):
+        raise HetznerError(f"Another provider would replace it. {TAKE_OVER_FIRST} Use the former provider for that.")
+
+
 def source_can_be_replaced(preview: AnyPreview) -> None:
     """Refuses if a source cannot be replaced. Under `up --replace`, a dependant's diff is the first sign of that."""
     for source in preview.program.replacements.of_ids(preview.linked_ids):
@@ -295,4 +301,10 @@ def held_unseen(object_id: str, servers: list[str]) -> HetznerError:
 
 
 REPLACEMENT_CHECKS = (adopted_object_is_not_replaced, old_object_can_be_deleted)
-CHECKS = (is_declared_once, adoption_is_announced, leftover_can_be_used, sources_will_be_free)
+CHECKS = (
+    provider_move_is_no_take_over,
+    is_declared_once,
+    adoption_is_announced,
+    leftover_can_be_used,
+    sources_will_be_free,
+)

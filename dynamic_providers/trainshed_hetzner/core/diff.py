@@ -4,6 +4,7 @@ from typing import Any
 
 from ..fields import Change
 from .handler import OUT_OF_STEP, Handler
+from .intent import Intent
 from .operation import Difference, F, Live, Preview
 from .ownership import FOUND, HOLDER
 
@@ -48,7 +49,7 @@ def _comparable(handler: Handler[F, Live], live: Live | None) -> F:
     spec = spec.with_values(known)
     if live is None or not spec.identity.ignored:
         return spec
-    if previous:
+    if previous or handler.op.intent is Intent.ADOPT:  # as with Pulumi's own import
         ignored = list(filter(handler.op.ignores, spec.identity.ignored))
     else:  # a create that goes on with a finished object takes nothing off it
         is_finished = not handler.ownership(live).unfinished

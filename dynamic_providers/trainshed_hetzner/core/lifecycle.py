@@ -228,8 +228,7 @@ class Lifecycle:
         if op.previous is None:  # otherwise the diff, which knows the id, names the effects
             self._name(preview, effects_of(preview))
         if preview.plan_deletes_it and not self.program.was_compared(spec):
-            # In a take-over, the state may record another object than this one.
-            self._name(preview, caused(handler.losses(live), "of its provider or options", certain=not op.takes_over))
+            self._name(preview, caused(handler.losses(live), "of its provider or options"))
         if preview.found and op.previous is None and not (preview.difference.replaces or preview.plan_deletes_it):
             self.program.note_continued(spec, preview.found.id)
         if preview.may_be_forced or preview.plan_deletes_it:

@@ -38,6 +38,7 @@ class Claimant:
     recorded: bool  # the state holds the object's id
     holder: str | None = None  # the mark that the state recorded with that id
     only_found: bool = False  # the state says that the resource found the object, and did not make it
+    current: str = ""  # after a rename, the owner that a replacement's object gets
     takes_over: bool = False  # the user has asked this run to take the stack's objects over
 
 
@@ -45,12 +46,13 @@ def standing(found: Ownership, claimant: Claimant) -> Standing:
     if found.owner is None:  # someone removed the labels
         if not claimant.recorded:
             return Standing.OTHER_RESOURCE
-    elif claimant.owner not in (found.owner, found.moved_to):
+    elif not _is_labelled_for(found, claimant):
         takes_back = found.adopting and claimant.recorded and claimant.takes_over
         return Standing.OURS if takes_back else Standing.OTHER_RESOURCE
     if claimant.recorded:
         return _of_recorded(found, claimant)
-    if found.moved_to not in (None, claimant.owner) or found.stack not in (None, *claimant.stacks):
+    is_in_stack = found.stack in (None, *claimant.stacks) or found.has_mark(claimant.mark)
+    if found.moved_to not in (None, claimant.owner) or not is_in_stack:
         return Standing.OTHER_RESOURCE  # a renamed stack or resource that once had this name
     if found.unfinished and not found.copied:
         return Standing.UNFINISHED
@@ -64,6 +66,11 @@ def standing_to_adopt(found: Ownership, claimant: Claimant) -> Standing:
     is_free = found.retained or found.adopting or found.has_mark(claimant.mark)
     is_theirs = not is_free and standing(found, claimant) in (Standing.FOUND, Standing.OTHER_STATE)
     return Standing.OTHER_STATE if is_theirs else Standing.OURS
+
+
+def _is_labelled_for(found: Ownership, claimant: Claimant) -> bool:
+    # A subnet or route keeps its id through a replacement, so a restored state may record its successor.
+    return claimant.owner in (found.owner, found.moved_to) or (claimant.recorded and claimant.current == found.owner)
 
 
 def _of_recorded(found: Ownership, claimant: Claimant) -> Standing:

@@ -7,7 +7,7 @@ from pulumi.runtime.rpc import UNKNOWN
 
 from ..cloud.sdk import Harm
 from ..fields import Fields, leaves
-from ..identity import Identity, Ownership, short, stack_hash
+from ..identity import STATE_KEY, Identity, Ownership, short, stack_hash
 from .replacements import Replacements
 
 F = TypeVar("F", bound=Fields)
@@ -124,8 +124,11 @@ class Program:
 
     def changes_provider(self, spec: Fields) -> bool:
         """If so, the engine asks the former provider about the dependants, and this one hears nothing of them."""
-        recorded = self.recorded(spec)
-        return recorded is not None and recorded.identity.provider not in ("", spec.identity.provider)
+        if (recorded := self.recorded(spec)) is None:
+            return False
+        if mark := recorded.values.get(STATE_KEY):  # an alias keeps it. Before 0.3.0 there was only the name.
+            return bool(mark != spec.values.get(STATE_KEY))
+        return recorded.identity.provider not in ("", spec.identity.provider)
 
     def follows_a_provider_move(self, spec: Fields) -> bool:
         return not self._moved.isdisjoint(leaves(spec.identity.wired))

@@ -33,8 +33,8 @@ def refuse_provider_move(preview: Preview[Any, Any], remedy: Remedy) -> None:
     # The engine deletes as the state says, so a retain_on_delete that is new in this run comes too late.
     if preview.previous or not (recorded := preview.recorded) or recorded.identity.retained or preview.consents():
         return
-    if (old := recorded.identity.provider) != (new := preview.identity.provider):
-        old, new = (name.rpartition("$")[2] for name in (old, new))
+    if preview.changes_provider:
+        old, new = (it.identity.provider.rpartition("$")[2] for it in (recorded, preview.spec))
         move = f"Moving from the provider {old!r} to {new!r}" if old != new else f"Another parent for {new!r}"
         problem = f"{move} makes Pulumi replace the {preview.identity.kind.lower()}."
         raise needs_consent(preview, f"{problem} Give the provider an alias of its former name or parent.", remedy)

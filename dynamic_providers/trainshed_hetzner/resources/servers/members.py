@@ -31,7 +31,9 @@ class Members:
         for server in sorted(found, key=lambda it: (it.id not in recorded, int(it.id))):
             label = server.labels.get(RANK, "")
             rank = recorded.get(server.id, int(label) if label.isdecimal() else None)
-            if rank is None or not _belongs(op, server, server.id in recorded):
+            # An earlier release wrote no mark, so its second server of one rank may be a copy.
+            may_be_copy = rank in ranks and server.id not in recorded and Ownership.of(server).mark is None
+            if rank is None or may_be_copy or not _belongs(op, server, server.id in recorded):
                 strangers.append(server)
             elif rank in ranks:
                 doubles.append(server)

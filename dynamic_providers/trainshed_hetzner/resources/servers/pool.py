@@ -102,16 +102,18 @@ class ServerPoolHandler(Handler[ServerPoolFields, Members]):
     def ownership(self, live: Members) -> Ownership:
         each = [Ownership.of(server) for server in servers_of(live)]
         retained, unfinished = any(it.retained for it in each), any(it.unfinished for it in each)
-        return replace(each[0] if each else Ownership(""), id=live.pool_id, retained=retained, unfinished=unfinished)
+        first = min(each, key=lambda it: it.has_mark(self.op.state_mark), default=Ownership(""))  # one that was found
+        return replace(first, id=live.pool_id, retained=retained, unfinished=unfinished)
 
     def standing(self, live: Members) -> Standing:
-        """The weakest standing among the members. For a create the strongest, since only one is marked unfinished."""
+        """The weakest standing among the members. A create marks only one of them as unfinished, for all."""
         op, state = self.op, self.op.recorded
         recorded = (state.values.get("server_ids") if state else None) or []
         each = [
             op.standing(Ownership.of(it), recorded=bool(op.previous) or it.id in recorded) for it in servers_of(live)
         ]
-        return (max if op.previous or Standing.OTHER_RESOURCE in each else min)(each, default=Standing.OURS)
+        is_unfinished = Standing.UNFINISHED in each and Standing.OTHER_RESOURCE not in each
+        return Standing.UNFINISHED if is_unfinished else max(each, default=Standing.OURS)
 
     def objects(self, live: Members) -> list[payloads.Named]:
         return list(servers_of(live))

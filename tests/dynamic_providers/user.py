@@ -219,7 +219,7 @@ class User:
         harms, steps = self.witness.harms, self.stack.last.steps
         if promise.preview.races and promise.preview.steps != steps:
             return  # the engine's order decided, and the witness has judged what it destroyed
-        for line in promise.lines:
+        for line in promise.lines if not self.witness.unseen else ():  # see `_could_not_be_known`
             done = {(line.verb, line.id), ("delete", line.id)} & harms or line.id.endswith("/attachment")
             thing = self.witness.things.get(line.id)
             was_done = line.verb == "unprotect" and thing and not thing.record.protected  # by a killed run's action

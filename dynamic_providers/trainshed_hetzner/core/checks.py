@@ -173,7 +173,7 @@ def adopted_object_is_not_replaced(preview: AnyPreview) -> None:
     if preview.takes_over and not preview.recorded:
         return
     # `up --replace` checks a resource without its state. Only the labels show that it was adopted before.
-    is_ours = found.owner == preview.identity.owner and preview.may_have_marked(found)
+    is_ours = preview.identity.owner in (found.owner, found.moved_to) and preview.may_have_marked(found)
     if preview.recorded or (is_ours and preview.state_mark and not (found.adopting or found.unfinished)):
         raise HetznerError(
             f"{preview.identity.kind} {found.id} already belongs to this resource, and a replacement would delete it "

@@ -16,7 +16,7 @@ from .effects import Effect
 from .handler import OUT_OF_STEP, Handler
 from .intent import Intent
 from .operation import Operation, Preview
-from .ownership import FOUND, HOLDER, Standing
+from .ownership import HOLDER, Standing
 
 NAME_DOC = "Unique in the project. By default the resource's name and a hash of its identity."
 
@@ -72,18 +72,19 @@ def _state_label(op: Operation[Any], live: Named | None, name: str) -> dict[str,
     if live is None:
         return own
     found = Ownership.of(live)
-    if found.owner is None and op.previous and not op.takes_over:  # someone removed the labels
-        holder, is_found = op.previous.values.get(HOLDER), op.previous.values.get(FOUND)
-        return {STATE: stamp(holder, name, token, None if is_found else op.state_mark)} if holder else {}
     is_ours = op.standing(found) <= Standing.OURS
+    # One that this state only uses is labelled as retained, until its maker removes that and so claims it again.
+    shared = {RETAINED: "true"} if not is_ours and (found.mark or found.retained or not found.owner) else {}
+    if found.owner is None and op.previous and not op.takes_over:  # someone removed the labels
+        holder = op.previous.values.get(HOLDER)
+        return shared | ({STATE: stamp(holder, name, token, op.state_mark if is_ours else None)} if holder else {})
     if is_ours and (op.takes_over or op.previous is None) and (found.mark != op.holder or found.copied):
         return own
-    carried = {key: live.labels[key] for key in (STATE, *([] if is_ours else [RETAINED])) if key in live.labels}
     before = found.present or found.mark
     present = (op.state_mark if is_ours else None) or before
     if found.mark and found.token and (live.name != name or present != before):
-        carried[STATE] = stamp(found.mark, name, found.token, present)
-    return carried
+        return shared | {STATE: stamp(found.mark, name, found.token, present)}
+    return shared | ({STATE: live.labels[STATE]} if STATE in live.labels else {})
 
 
 def find_labelled(op: Operation[Any], model: type[Live], collection: str) -> list[Live]:

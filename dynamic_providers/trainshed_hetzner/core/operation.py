@@ -66,7 +66,7 @@ class Operation(Generic[F]):
     @property
     def take_over_step(self) -> str:
         command = "pulumi destroy" if self.intent is Intent.DELETE and not self.checked else "pulumi up"
-        return f"`TRAINSHED_TAKE_OVER={self.identity.stack} {command}`"
+        return f"`TRAINSHED_TAKE_OVER={self.program.stack or self.identity.stack} {command}`"
 
     @property
     def state_mark(self) -> str:

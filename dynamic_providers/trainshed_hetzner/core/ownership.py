@@ -80,4 +80,7 @@ def _of_recorded(found: Ownership, claimant: Claimant) -> Standing:
         return Standing.OURS
     if found.mark not in (None, claimant.holder):
         return Standing.OTHER_STATE
-    return Standing.FOUND if claimant.only_found else Standing.OURS
+    if not claimant.only_found:
+        return Standing.OURS
+    is_reclaimed = found.mark and not found.retained  # the state that made it no longer retains it
+    return Standing.OTHER_STATE if is_reclaimed else Standing.FOUND

@@ -184,10 +184,11 @@ class SnapshotHandler(DataHandler[SnapshotFields, payloads.Snapshot]):
     def replaces(self, declared: set[str], changed: set[str], live: payloads.Snapshot | None) -> set[str]:
         if self.op.intent is Intent.DEPENDANT:  # it outlives its server, so it need not be deleted first
             return set()
-        is_leftover = live and not (self.op.recorded or self.op.adopt_id or self.is_kept(live))
-        if live and is_leftover and "server_id" in self.spec.unknown:
-            found = self.op.program.continued(self.spec, "server_id")
-            if found not in (None, live.server_id) or self._gets_a_new_server():
+        op = self.op
+        is_unrecorded = not op.recorded or op.program.has_lost(self.spec)
+        if live and is_unrecorded and not (op.adopt_id or self.is_kept(live)) and "server_id" in self.spec.unknown:
+            found = op.program.continued(self.spec, "server_id")
+            if found != live.server_id if found else self._gets_a_new_server():
                 return {"server_id"}
         # Without consent, an id that may turn out the same is judged by `up`, once it is known.
         return declared if self.op.consents() or self._gets_a_new_server() else declared - self.spec.unknown

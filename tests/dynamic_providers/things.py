@@ -30,6 +30,7 @@ class Thing:
     finished: bool = True  # the state has recorded that call, or a later one that went on with the thing
     retained: bool = False  # so another state may use it
     found: bool = False  # a create went on with it when it was retained, and so need not delete it
+    finders: set = field(default_factory=set)  # the stacks that did so
     rank: int | None = None
     asked: dict = field(default_factory=dict)  # the arguments of the last call that recorded it
     user_data: str | None = None  # before the present call, since a rebuild changes it at once

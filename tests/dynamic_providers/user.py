@@ -37,6 +37,7 @@ class User:
         self.backups = []  # earlier states, each with its plan
         self.condition = None  # a fault that lasts, and that the preview can see
         self.error = None  # of the last command
+        self._settled_as = stack.name  # the stack's name when it was last settled
         self._told = {}  # the last program in the story
 
     def __str__(self):
@@ -61,6 +62,7 @@ class User:
         if passed is not None:
             self.plan = plan if passed or not isinstance(self.error, Refused) else self.plan
             self.settled = passed and "target" not in flags
+            self._settled_as = self.stack.name if self.settled else self._settled_as
             self.backups.append((dict(self.stack.entries), self.plan))
         return passed is not None
 
@@ -176,10 +178,12 @@ class User:
 
     def _could_not_be_known(self, call, promise):
         if call.verb == "delete":
-            # The check of a forced replacement is given no id, so it cannot see an object that has lost its labels.
+            # The check of a forced replacement is given no id, so only labels with today's names lead it to the object.
             is_hidden = any(map(console.has_lost_its_labels, self.witness.things.of(call.entry)))
+            is_hidden |= self.stack.name != self._settled_as or call.entry.name not in promise.preview.steps
             is_foreseen = call.entry.name in promise.fails_if_forced
-            return STEP.search(str(call.error)) or (call.replacing and (is_foreseen or is_hidden))
+            is_excused = is_foreseen or (is_hidden and call.replacing != "diff")
+            return STEP.search(str(call.error)) or (call.replacing and is_excused)
         if call.entry.uid in self.witness.unseen and STEP.search(str(call.error)):
             return True  # a provider move is not diffed, and a check is given no id, so it took a namesake for it
         return self._came_too_early(call, promise) or (

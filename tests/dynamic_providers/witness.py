@@ -33,7 +33,7 @@ class Violation(AssertionError):
 class Call:
     verb: str
     entry: object
-    replacing: bool
+    replacing: str | None  # what asked for the replacement that this delete is a part of
     rivals: set  # the other servers that had an address which it asks for
     users: list  # the servers that were using its object
     deleted: list = field(default_factory=list)  # not counting what it made
@@ -52,7 +52,7 @@ class Witness:
         self.things.look()
         self.printed, self.calls, self.harms = "", [], set()  # of the latest command
         self.unseen = set()  # the uids of its resources that a provider move replaced when their objects were gone
-        self._stack = self._call = self._promise = self._replacement = None
+        self._stack = self._call = self._promise = self._replacement = self._reason = None
         self.meanwhile = None  # what someone else does to a resource's object between its Diff and its update
         self._owners = {}  # for each thing, the stack and the uid of the resource that last recorded it
         self._findings, self._was_on, self._previewed = [], set(), False
@@ -171,12 +171,12 @@ class Witness:
             objection, doomed = objection_to_replacing(self.things, entry, goal, reason), {entry.uid}
             for _ in self._stack.entries:
                 doomed |= {it.uid for it in self._stack.entries.values() if it.kind and spreads_to(it) & doomed}
-            self._replacement = dict.fromkeys(doomed, objection)
+            self._replacement, self._reason = dict.fromkeys(doomed, objection), reason
             self.unseen |= {entry.uid} if reason == "provider" and not self.things.of(entry) else set()
             try:
                 yield
             finally:
-                self._replacement = None
+                self._replacement = self._reason = None
             return
         if verb == "update" and self.meanwhile:
             self.meanwhile(entry)
@@ -184,7 +184,7 @@ class Witness:
         if verb == "delete" and not self._previewed:
             self._promise.add_row(entry)
         users = [server for it in self.things.of(entry) for server in self.things.users(it)]
-        self._call = call = Call(verb, entry, self._replacement is not None, self.things.rivals(entry), users)
+        self._call = call = Call(verb, entry, self._reason, self.things.rivals(entry), users)
         self.calls.append(call)
         before = {thing: self.things.settings(thing) for thing in self.things.values()}
         try:
@@ -239,8 +239,9 @@ class Witness:
                 thing.holders, thing.found = {stack}, False
             elif not thing.finished:
                 thing.holders = {stack}
-            elif thing.retained and call.verb == "create":
+            elif thing.retained and (call.verb == "create" or stack in thing.finders):
                 thing.found = True
+                thing.finders.add(stack)
             elif stack not in thing.holders and not thing.found:
                 self._find("shared", f"{call} went on with {thing}, which is another's")
             # A child may inherit the option unseen, so no provider can tell its data from data that was retained.

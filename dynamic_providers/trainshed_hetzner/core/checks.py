@@ -279,7 +279,10 @@ def provider_move_is_no_take_over(preview: AnyPreview) -> None:
 
 def source_can_be_replaced(preview: AnyPreview) -> None:
     """Refuses if a source cannot be replaced. Under `up --replace`, a dependant's diff is the first sign of that."""
-    for source in preview.program.replacements.of_ids(preview.linked_ids):
+    sources = preview.program.replacements.of_ids(preview.linked_ids)
+    if preview.linked_ids and not sources and preview.program.stack not in (None, preview.identity.stack):
+        raise HetznerError("The stack was renamed. Run `pulumi up` once without --replace, which updates its labels.")
+    for source in sources:
         if source.obstacle and (preview.difference.replaces or not source.lost):
             raise HetznerError(
                 f"Pulumi would fail to replace {source.object_id}, which it depends on. {source.obstacle}"

@@ -8,7 +8,7 @@ from ...core.effects import LEFTOVER, Effect, caused
 from ...core.handler import OUT_OF_STEP, Handler
 from ...core.labelled import own_labels
 from ...core.operation import Operation
-from ...core.ownership import Standing
+from ...core.ownership import FOUND, HOLDER, Standing
 from ...errors import HetznerError, some
 from ...identity import CREATING, INSTANCE, OWNER, STATE, Ownership
 from ...resource import Resource
@@ -108,10 +108,12 @@ class ServerPoolHandler(Handler[ServerPoolFields, Members]):
     def standing(self, live: Members) -> Standing:
         """The weakest standing among the members. A create marks only one of them as unfinished, for all."""
         op, state = self.op, self.op.recorded
-        recorded = (state.values.get("server_ids") if state else None) or []
-        each = [
-            op.standing(Ownership.of(it), recorded=bool(op.previous) or it.id in recorded) for it in servers_of(live)
-        ]
+        values, each = state.values if state else {}, []
+        for found in map(Ownership.of, servers_of(live)):
+            # Several states may have grown a retained pool. Only a take-over changes its instance.
+            if values.get(FOUND) and found.instance == values.get("instance") and not found.has_mark(op.state_mark):
+                found = replace(found, mark=found.mark and values.get(HOLDER))
+            each.append(op.standing(found, recorded=bool(op.previous) or found.id in (values.get("server_ids") or ())))
         is_unfinished = Standing.UNFINISHED in each and Standing.OTHER_RESOURCE not in each
         return Standing.UNFINISHED if is_unfinished else max(each, default=Standing.OURS)
 

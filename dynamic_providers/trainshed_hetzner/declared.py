@@ -60,7 +60,8 @@ class Declared:
         # Any other provider may delete a server along with a subnet before it hears of these, so all count.
         unheard = self.primary_ips if self.providers - {provider} else ()
         sets = {"primary_ips": self.primary_ips, "private_ips": self.private_ips, "owners": self.owners}
-        return {name: " ".join(it) for name, it in (sets | {"unheard": unheard}).items()}
+        told = {name: " ".join(it) for name, it in (sets | {"unheard": unheard}).items()}
+        return told | ({"preview": "true"} if pulumi.runtime.is_dry_run() else {})
 
 
 def declared_so_far() -> Declared:

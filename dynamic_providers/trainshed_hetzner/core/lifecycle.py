@@ -22,6 +22,7 @@ from .checks import (
     REPLACEMENT_CHECKS,
     adoption_matches,
     existing,
+    held_unseen,
     other_state,
     problems,
     refuse_if_half_adopted,
@@ -172,8 +173,12 @@ class Lifecycle:
             return DiffResult(changes=False)  # drift waits for its own check, as the program may withdraw consent
         if op.intent in (Intent.EDIT, Intent.DEPENDANT):
             self.program.note_state(op.spec, op.previous, object_id)
-            checks = (*REPLACEMENT_CHECKS, *handler.replacement_checks) if difference.replaces else ()
-            for refusal in problems(preview, checks or handler.repair_checks):
+            checks = (
+                (*REPLACEMENT_CHECKS, *handler.replacement_checks) if difference.replaces else handler.repair_checks
+            )
+            if difference.drifted and not op.spec.unknown:  # the check skips a resource that was not edited
+                checks += handler.checks
+            for refusal in problems(preview, checks):
                 raise HetznerError(refusal)
             self._name(preview, effects := effects_of(preview))
             if difference.replaces and not (effects or preview.replacement_is_certain):  # it is retained
@@ -243,8 +248,17 @@ class Lifecycle:
             losses = [it for it in handler.losses(live) if it.object_id != object_id]
             self.program.note_at_risk(it.harm for it in losses)
             self._name(preview, caused([it for it in losses if it.what == "restart"], "", certain=False))
+            self._warn_of_forced_sources(preview)
         facts = {"certain": True, "obstacle": why_it_must_stay(preview), "users": handler.users(live)}
         self._note_replacement(preview, object_id, **facts)
+
+    def _warn_of_forced_sources(self, preview: Preview[Any, Any]) -> None:
+        """No diff came before this check, so Pulumi will not delete these servers ahead of what they use."""
+        servers = {it.id: it.name for it in preview.handler.objects(preview.live)}
+        for source in self.program.replacements.held_by(servers) if preview.handler.collection == "servers" else ():
+            if (spec := self.program.planned(source.resource)) and not (source.obstacle or self.program.recorded(spec)):
+                why = held_unseen(source.object_id, [name for id, name in servers.items() if id in source.users])
+                replace(preview, spec=spec).warn(f"If the plan says replace, `up` fails. {why}")
 
     def _note_replacement(self, op: Operation[Any], object_id: str, **facts: Any) -> None:
         replacements, kind = self.program.replacements, op.identity.kind
@@ -296,6 +310,7 @@ class Lifecycle:
         return DiffResult(changes=True, replaces=["id"], delete_before_replace=True)
 
     def _operation(self, verb: Verb, spec: Fields, previous: Fields | None, object_id: str | None) -> Operation[Any]:
+        self.program.note_call(spec)
         intent = intent_of(
             verb,
             has_state=previous is not None,

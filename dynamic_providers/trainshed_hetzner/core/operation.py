@@ -60,8 +60,7 @@ class Operation(Generic[F]):
 
     @property
     def takes_over(self) -> bool:
-        # A delete is given the state's identity, which may be from before the stack was renamed.
-        return self.api.session.settings.take_over in (self.identity.stack, self.program.stack)
+        return self.program.has_label(self.api.session.settings.take_over)
 
     @property
     def take_over_step(self) -> str:

@@ -39,8 +39,10 @@ class Program:
         self._at_risk: set[Harm] = set()  # what `up --replace` would delete, which no line names
         self._tokens: set[str] = set()  # the hashes of earlier tokens that belong to this project
         self._former_stacks: set[str] = set()  # the hash of the stack's label before a rename
+        self._labels: set[str] = set()  # the stack's, in the program and in the state, which may predate a rename
         self.replacements = Replacements()
         self.stack: str | None = None  # the stack's present label
+        self.is_preview = False  # known from the first check of a server
         self.private_ips: frozenset[str] = frozenset()  # those that the program names, in any network
 
     def note_program(self, spec: Fields, words: Mapping[str, str], declared: Mapping[str, str]) -> None:
@@ -48,10 +50,17 @@ class Program:
         self._unheard[spec.identity.current] = declared.get("unheard", "").split()
         self._words[spec.identity.current] = words
         self.stack = spec.identity.stack
+        self.is_preview |= "preview" in declared
         self._declared.update(declared.get("owners", "").split())
         self.private_ips |= frozenset(declared.get("private_ips", "").split())  # checks take turns
         self._addresses.update(declared.get("primary_ips", "").split())
         self._addresses.update(str(spec.values[name]) for name in spec.address_arguments)
+
+    def note_call(self, spec: Fields) -> None:
+        self._labels.add(spec.identity.stack)
+
+    def has_label(self, label: str | None) -> bool:
+        return label in self._labels
 
     def note_checked(self, spec: Fields, previous: Fields | None) -> None:
         key = spec.identity.current

@@ -39,6 +39,10 @@ class Replacements:
     def of_resource(self, resource: str) -> list[Replacement]:
         return [it for it in self._all.copy().values() if it.resource == resource]
 
+    def held_by(self, server_ids: Iterable[str]) -> list[Replacement]:
+        wanted = set(server_ids)
+        return [it for it in self._all.copy().values() if not wanted.isdisjoint(it.users)]
+
     def causes(self, resource: str) -> list[Replacement]:
         """The replacements that delete this resource's object as a dependant, however indirectly."""
         found: list[Replacement] = []

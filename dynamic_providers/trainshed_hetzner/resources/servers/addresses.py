@@ -99,10 +99,11 @@ def addresses_are_free(preview: MachinePreview) -> None:
         if (holder := _holder(preview, address)) is None:
             continue
         found, taken = Ownership.of(holder), f"{holder.name} ({holder.id}) has {address}"
-        is_hidden = program.cannot_place(found)  # so `up` would refuse if it came to the holder later
-        goes, other = not is_hidden and program.names_deletion("servers", holder.id), program.compared(found)
+        goes, other = program.names_deletion("servers", holder.id), program.compared(found)
         is_namesake = found.owner in (spec.identity.owner, spec.identity.current)
-        is_stranger = is_hidden or is_namesake or not program.declares(found)
+        # `up` may come to the two in another order than its preview, so there a holder that may be ours gets time.
+        may_be_ours = not program.is_preview and (preview.in_this_stack(found) or program.cannot_place(found))
+        is_stranger = is_namesake or not (program.declares(found) or may_be_ours)
         if not goes and (is_stranger or (isinstance(other, MachineFields) and _keeps(program, other, holder, address))):
             raise HetznerError(f"{taken}. Choose another, or {_free_it(preview, address)}.")
         if is_replaced:  # even if this preview has freed it, since `up` may come to the two in the other order

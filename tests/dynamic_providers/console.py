@@ -170,6 +170,10 @@ def has_lost_its_labels(thing):
     return getattr(thing.record, "labels", None) == {"a": "b"}
 
 
+def was_renamed(thing):
+    return getattr(thing.record, "name", None) == "renamed"
+
+
 def clearing(thing, *, delete):
     """The requests that unprotect the thing, and perhaps delete it."""
     network, record = f"/networks/{thing.id.partition('-')[0]}/actions", thing.record

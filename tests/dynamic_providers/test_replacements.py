@@ -102,3 +102,17 @@ def test_a_renamed_stack_says_whether_an_attachment_will_stop_its_server(stack, 
     stack.name = "renamed"
     stack.preview(program | (attachment if stays else {}), parallel=True)
     assert ("may restart" in capsys.readouterr().err) != stays
+
+
+def test_no_dependant_is_deleted_for_a_protected_source_that_was_renamed_in_the_console(cloud, stack):
+    program = {"server": SERVER.but(delete_protection=True), "volume": VOLUME, "attachment": ATTACHMENT}
+    stack.up(program)
+    cloud.console("PUT", f"/servers/{stack['server'].id}", name="renamed")
+    refused(stack, "fail to replace renamed", program, replace=["server"])
+
+
+def test_the_preview_refuses_to_restore_a_name_that_another_object_has_taken(cloud, stack):
+    stack.up(program := {"volume": VOLUME.but(name="data")})
+    cloud.console("PUT", f"/volumes/{stack['volume'].id}", name="renamed")
+    cloud.make("volumes", name="data", size=10, location="fsn1")
+    refused(stack, "The name 'data' is taken", program)

@@ -180,6 +180,7 @@ class User:
         if call.verb == "delete":
             # The check of a forced replacement is given no id, so only labels with today's names lead it to the object.
             is_hidden = any(map(console.has_lost_its_labels, self.witness.things.of(call.entry)))
+            is_hidden |= any(map(console.was_renamed, self.witness.things.of(call.entry)))
             is_hidden |= self.stack.name != self._settled_as or call.entry.name not in promise.preview.steps
             is_foreseen = call.entry.name in promise.fails_if_forced
             is_excused = is_foreseen or (is_hidden and call.replacing != "diff")

@@ -280,13 +280,26 @@ def provider_move_is_no_take_over(preview: AnyPreview) -> None:
 def source_can_be_replaced(preview: AnyPreview) -> None:
     """Refuses if a source cannot be replaced. Under `up --replace`, a dependant's diff is the first sign of that."""
     sources = preview.program.replacements.of_ids(preview.linked_ids)
-    if preview.linked_ids and not sources and preview.program.stack not in (None, preview.identity.stack):
-        raise HetznerError("The stack was renamed. Run `pulumi up` once without --replace, which updates its labels.")
+    if not sources:
+        _unseen_source_can_be_replaced(preview)
     for source in sources:
         if source.obstacle and (preview.difference.replaces or not source.lost):
             raise HetznerError(
                 f"Pulumi would fail to replace {source.object_id}, which it depends on. {source.obstacle}"
             )
+
+
+def _unseen_source_can_be_replaced(preview: AnyPreview) -> None:
+    """The source's check was given no id, and its labels did not lead to the object. This resource has the id."""
+    assert preview.previous
+    if preview.linked_ids and preview.program.stack not in (None, preview.identity.stack):
+        raise HetznerError("The stack was renamed. Run `pulumi up` once without --replace, which updates its labels.")
+    for name in preview.difference.replaces & preview.spec.unknown:
+        object_id, collection = str(preview.previous.values[name]), preview.spec.declared_arguments[name].link
+        source = preview.api.one(Named, collection, object_id) if object_id.isdecimal() else None
+        if source and source.delete_protection and not Ownership.of(source).retained:
+            problem = f"Pulumi would fail to replace {source.name}, which it depends on, since that is protected."
+            raise HetznerError(problem, remedy=Remedy.UNPROTECT)
 
 
 def sources_will_be_free(op: Operation[Any]) -> None:

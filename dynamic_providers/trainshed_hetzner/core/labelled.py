@@ -157,8 +157,10 @@ class LabelledHandler(Handler[F, Live]):
 
     def find(self) -> Live | None:
         op, found = self.op, cast(list[Live], find_labelled(self.op, self.payload, self.collection))
-        # A retained object that was renamed in the console looks like a copy. Keep it, since it may hold data.
-        found = [it for it in found if not is_copy(op, it) or (RETAINED in it.labels and not op.recorded)]
+        # An object that was renamed in the console looks like a copy. A retained one still counts, since it may hold
+        # data, and so does one that a provider move may be about to delete.
+        moves = op.verb == "check" and op.changes_provider and not op.program.was_compared(op.spec)
+        found = [it for it in found if moves or not is_copy(op, it) or (RETAINED in it.labels and not op.recorded)]
         return min(found, key=lambda it: (is_copy(op, it), self.standing(it), int(it.id)), default=None)
 
     def ownership(self, live: Live) -> Ownership:

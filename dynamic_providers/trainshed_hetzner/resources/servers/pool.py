@@ -7,7 +7,7 @@ from ...core.checks import pulumi_protects, refuse_protected
 from ...core.effects import LEFTOVER, Effect, caused
 from ...core.handler import OUT_OF_STEP, Handler
 from ...core.labelled import own_labels
-from ...core.operation import Operation
+from ...core.operation import Operation, Preview
 from ...core.ownership import FOUND, HOLDER, Standing
 from ...errors import HetznerError, some
 from ...identity import CREATING, INSTANCE, OWNER, STATE, Ownership
@@ -54,6 +54,13 @@ def _member(op: Operation[ServerPoolFields], rank: int, server: payloads.Server)
     return member | {k: v for k, v in ({"private_ip": private_ip} | public_addresses(server)).items() if v}
 
 
+def is_one_pool(preview: Preview[ServerPoolFields, Members]) -> None:
+    """A restored state can leave two pools with one resource's labels, and a check is not told which is recorded."""
+    instances = {Ownership.of(it).instance for it in servers_of(preview.live)}
+    if preview.live and preview.live.doubles and not preview.recorded and len(instances) > 1:
+        raise HetznerError("Two pools have this resource's labels. Delete the one that `trainshed orphans` lists.")
+
+
 class ServerPoolHandler(Handler[ServerPoolFields, Members]):
     fields = ServerPoolFields
     collection = "servers"
@@ -64,6 +71,7 @@ class ServerPoolHandler(Handler[ServerPoolFields, Members]):
         keeps_no_address_of_another,
         addresses_have_a_subnet,
         fits_its_placement_groups,
+        is_one_pool,
         names_are_free,
         triggers_name_members,
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from .programs import ATTACHMENT, NET, NETWORKED, POOL, SERVER, SUBNET, VOLUME, pool
+from .programs import ADDRESS, ATTACHMENT, NET, NETWORKED, POOL, SERVER, SUBNET, VOLUME, pool
 from .stack import CURRENT, REFUSALS, Ref, refused
 
 JOINED = SERVER.but(networks=[{"subnet_id": Ref("subnet")}])
@@ -116,3 +116,10 @@ def test_the_preview_refuses_to_restore_a_name_that_another_object_has_taken(clo
     cloud.console("PUT", f"/volumes/{stack['volume'].id}", name="renamed")
     cloud.make("volumes", name="data", size=10, location="fsn1")
     refused(stack, "The name 'data' is taken", program)
+
+
+def test_a_renamed_servers_replacement_keeps_the_address_that_it_was_given(cloud, stack):
+    program = {"address": ADDRESS.but(auto_delete=True), "server": SERVER.but(primary_ipv4_id=Ref("address"))}
+    stack.up(program)
+    stack.up({"address": program["address"], "other": SERVER.but({"alias": "server"}, image="debian-12")})
+    assert stack["address"].id in [str(it["id"]) for it in cloud.all("primary_ips")]

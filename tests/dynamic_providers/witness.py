@@ -67,7 +67,9 @@ class Witness:
         for thing, stack in records:
             whole = self.things.get(thing.id.partition("-")[0], thing)
             if has_lost_its_labels(whole) and sum(it is thing for it, _ in records) > 1:
-                thing.holders.add(stack)
+                picked = [it for it in self.things.dying_with(thing) if it.kind == "PrimaryIp"]
+                for it in (thing, *picked):
+                    it.holders.add(stack)
                 self._owners.pop(thing, None)
 
     def preview(self, stack, command):

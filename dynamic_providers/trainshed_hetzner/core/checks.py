@@ -7,7 +7,7 @@ from pulumi.runtime.rpc import UNKNOWN
 
 from ..cloud.payloads import Named
 from ..errors import HetznerError, NotKnownYet, Remedy, some
-from ..fields import Fields
+from ..fields import Change, Fields
 from ..identity import Ownership
 from .diff import describe_edits
 from .handler import Check, Handler
@@ -247,6 +247,9 @@ def leftover_can_be_used(preview: AnyPreview) -> None:
             raise HetznerError(f"{preview.worded(error)} {step}") from None
     goes_on = not unusable and preview.rights is not Standing.OTHER_STATE
     outcome = "the resource goes on with it" if goes_on else "`up` refuses, and leaves it as it is"
+    doubts = [name for name in preview.spec.opaque if preview.spec.declared_arguments[name].change is Change.REPLACE]
+    if goes_on and doubts:
+        outcome = f"`up` refuses unless {some(map(preview.term, sorted(doubts)))} turns out to fit it"
     subjects = some(it.subject for it in handler.losses(preview.live) if it.what in ("delete", "wipe"))
     forced = f"fails. {why}" if (why := why_it_must_stay(preview)) else f"deletes {subjects}."
     preview.warn(f"it exists already. If the plan says create, {outcome}. If the plan says replace, `up` {forced}")

@@ -155,6 +155,9 @@ class Lifecycle:
             if self.program.lets_go(op.spec):
                 op.warn(f"{object_id} stays, with its data. `trainshed orphans` lists it.")
                 return
+            replacement = self.program.replacements.get(op.identity.kind, object_id)
+            if replacement and replacement.lost and replacement.obstacle:  # another resource has it, with all its parts
+                return
             sources_will_be_free(op)
             # If the diff reported the object as gone, the plan named no deletion. So leave it, even if it exists.
             is_named = not self.program.was_compared(op.spec) or self.program.state_id(op.spec) == object_id
@@ -330,7 +333,8 @@ class Lifecycle:
     def _call(
         self, verb: Verb, news: Properties, olds: Properties | None = None, object_id: str | None = None
     ) -> Iterator[Operation[Any]]:
-        op = self._operation(verb, _stored(news), _stored(olds) if olds else None, object_id)
+        spec = self.program.under_present_name(_stored(news)) if verb == "delete" else _stored(news)
+        op = self._operation(verb, spec, _stored(olds) if olds else None, object_id)
         try:
             yield op
         except HetznerError as error:

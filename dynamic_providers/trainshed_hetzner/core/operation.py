@@ -126,7 +126,7 @@ class Operation(Generic[F]):
             # A check is given no outputs, so it leaves this question to the diff.
             holder=found.mark if self.verb == "check" and self.previous else state.get(HOLDER),
             only_found=bool(state.get(FOUND)) and not state.get("adopt_id"),
-            current=self.identity.current,
+            later_owners=frozenset(it.identity.current for it in (self.spec, self.previous) if it),
             takes_over=self.takes_over,
         )
         return (standing_to_adopt if self.intent is Intent.ADOPT else standing)(found, claimant)

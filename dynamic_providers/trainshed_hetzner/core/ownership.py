@@ -38,7 +38,7 @@ class Claimant:
     recorded: bool  # the state holds the object's id
     holder: str | None = None  # the mark that the state recorded with that id
     only_found: bool = False  # the state says that the resource found the object, and did not make it
-    current: str = ""  # after a rename, the owner that a replacement's object gets
+    later_owners: frozenset[str] = frozenset()  # those that its names have given since, which a successor gets
     takes_over: bool = False  # the user has asked this run to take the stack's objects over
 
 
@@ -70,7 +70,8 @@ def standing_to_adopt(found: Ownership, claimant: Claimant) -> Standing:
 
 def _is_labelled_for(found: Ownership, claimant: Claimant) -> bool:
     # A subnet or route keeps its id through a replacement, so a restored state may record its successor.
-    return claimant.owner in (found.owner, found.moved_to) or (claimant.recorded and claimant.current == found.owner)
+    is_successor = claimant.recorded and found.owner in claimant.later_owners
+    return is_successor or claimant.owner in (found.owner, found.moved_to)
 
 
 def _of_recorded(found: Ownership, claimant: Claimant) -> Standing:

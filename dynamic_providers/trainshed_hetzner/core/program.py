@@ -31,6 +31,7 @@ class Program:
         self._unheard: dict[str, list[str]] = {}  # primary IPs that another provider may not know to be wanted
         self._moved: set[str] = set()  # replaced under another provider, or made again after a source that was
         self._letting_go: set[str] = set()  # a `get` takes the resource's place, and its object must stay
+        self._renamed: dict[tuple[str, str], str] = {}  # by the state's owner and `current`
         self._deleted: set[str] = set()
         self._declared: set[str] = set()  # the shortened owners of all resources, checked or not
         # By id:
@@ -66,6 +67,7 @@ class Program:
         key = spec.identity.current
         if previous:
             self._recorded[key] = previous
+            self._renamed[previous.identity.owner, previous.identity.current] = key
             self._former_stacks.update({stack_hash(previous.identity.stack)} - {stack_hash(spec.identity.stack)})
         elif self.changes_provider(spec) or self.follows_a_provider_move(spec):
             self._moved.add(key)
@@ -98,6 +100,12 @@ class Program:
 
     def note_deleted(self, spec: Fields) -> None:
         self._deleted.add(spec.identity.current)
+
+    def under_present_name(self, state: Fields) -> Fields:
+        """A delete is given the state's identity, but what this run knows of a renamed resource has the new one."""
+        then = state.identity
+        current = self._renamed.get((then.owner, then.current), then.current)
+        return state.with_values({}, then.model_copy(update={"moved_to": "" if current == then.owner else current}))
 
     def planned(self, owner: str) -> Fields | None:
         return self._planned.get(owner)

@@ -116,3 +116,15 @@ def test_the_preview_refuses_the_address_of_an_unedited_server_that_comes_later(
         "second": SERVER.but({"depends_on": ["first"]}, **at("10.0.1.3").arguments),
     }
     refused(stack, "'first' has the address 10.0.1.3 too", edited, parallel=True)
+
+
+def test_a_server_gets_a_new_address_after_it_has_passed_one_on(cloud, stack):
+    stack.up({"server": SERVER.but(public_ipv4=False)})
+    stack.up({"server": SERVER})
+    first = str(cloud.only("servers")["public_net"]["ipv4"]["id"])
+    kept = {"address": ADDRESS.but(adopt_id=first, auto_delete=False)}
+    for public in (False, True, False, True):
+        stack.up(kept | {"server": SERVER.but(public_ipv4=public)})
+    assert len([it for it in cloud.all("primary_ips") if it["type"] == "ipv4"]) == 2
+    stack.destroy()
+    assert cloud.emulator.is_empty()

@@ -15,7 +15,7 @@ from ...identity import OWNER, parts
 from ..primary_ip import PrimaryIpFields
 from .disk import SOURCES, Disk
 from .fleet import Fleet
-from .machine import Machine
+from .machine import Machine, picked_for
 from .plan import AUTO, FAMILIES, POWER, STOPS, link
 from .refit import Refit
 
@@ -25,14 +25,14 @@ def losses(op: Operation[Any], servers: list[payloads.Server], gone: Collection[
     effects = [Effect("delete", "servers", it.id, it.name) for it in servers]
     effects += [Effect("wipe", "backups", it.id, it.name) for it in servers if it.backup_window]
     machines = {it.id: Machine(op, it) for it in servers}
-    spare_names = {f"{family}-of-{server_id}" for family in FAMILIES for server_id in (*machines, *gone)}
+    server_ids = {*machines, *gone}
     # A preview names assigned addresses too. A delete needs only the spare ones, since Hetzner deletes the rest.
     query = {"label_selector": f"{OWNER}={op.identity.owner}"} if op.intent is Intent.DELETE else {}
-    for address in op.api.all(payloads.PrimaryIp, "primary_ips", **query) if spare_names else ():
+    for address in op.api.all(payloads.PrimaryIp, "primary_ips", **query) if server_ids else ():
         if machine := machines.get(address.assignee_id or ""):
             dies = address.auto_delete and not machine.is_still_wanted(address.id)
         else:
-            is_spare = not address.assignee_id and address.name in spare_names and OWNER in address.labels
+            is_spare = not address.assignee_id and picked_for(address) in server_ids and OWNER in address.labels
             dies = is_spare and not address.delete_protection and not op.program.names_address(address.id)
         if dies:
             effects.append(Effect("delete", "primary_ips", address.id, address.ip))

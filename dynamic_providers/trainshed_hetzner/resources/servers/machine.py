@@ -1,8 +1,9 @@
 """The API calls that start, stop, attach and delete one server."""
 
+import re
 from collections.abc import Iterator
 from ipaddress import IPv4Network
-from itertools import islice
+from itertools import chain, count, islice
 from typing import Any
 
 from hcloud import networks, primary_ips, servers
@@ -118,15 +119,16 @@ class Machine:
             free = self.api.session.cached(key, lambda: iter(_free_addresses(self.api, interface)))
             yield from (it for it in free if it not in reserved)
 
-    def address_name(self, family: str) -> str:
+    def free_address_name(self, family: str) -> str:
         """Names an address that Hetzner picked, so that a later run can find it once it is unassigned."""
-        return f"{family}-of-{self.server.id}"
+        base = f"{family}-of-{self.server.id}"  # an address that the program has passed on may still have this one
+        names = chain([base], (f"{base}-{number}" for number in count(2)))
+        return next(it for it in names if not self.api.all(payloads.Named, "primary_ips", name=it))
 
     def spare_address(self, family: str) -> payloads.PrimaryIp | None:
-        for address in self.api.all(payloads.PrimaryIp, "primary_ips", name=self.address_name(family)):
-            if not address.assignee_id and address.labels.get(OWNER) == self.op.identity.owner:
-                return address
-        return None
+        own = self.api.all(payloads.PrimaryIp, "primary_ips", label_selector=f"{OWNER}={self.op.identity.owner}")
+        spare = (it for it in own if not it.assignee_id and it.type == family and picked_for(it) == self.server.id)
+        return next(spare, None)
 
     def discard_spare_address(self, family: str) -> None:
         if address := self.spare_address(family):
@@ -157,6 +159,12 @@ class Machine:
         for address in self.addresses_to_save():
             yield from self.stop_for_now()
             yield self.api.start(SDK.primary_ips.unassign, primary_ips.PrimaryIP(int(address.id)))
+
+
+def picked_for(address: payloads.PrimaryIp) -> str | None:
+    """The id of the server in a name from `Machine.free_address_name`."""
+    match = re.fullmatch(r"ipv[46]-of-(\d+)(-\d+)?", address.name)
+    return match and match[1]
 
 
 def _free_addresses(api: Api, interface: Interface) -> list[str]:

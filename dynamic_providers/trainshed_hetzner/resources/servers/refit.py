@@ -16,7 +16,7 @@ from ...identity import OWNER, STACK
 from .boot import BOOT
 from .disk import IMAGE
 from .lockstep import Steps
-from .machine import Machine
+from .machine import Machine, picked_for
 from .plan import AUTO, FAMILIES, POWER, Plan, link, links_held
 
 FIREWALLS_PER_SERVER = 5
@@ -63,7 +63,7 @@ class Refit:
         return address if address and not self.op.program.names_address(address.id) else None
 
     def _was_picked(self, family: str, address: payloads.PrimaryIp) -> bool:
-        unclaimed = OWNER not in address.labels or address.name == self.machine.address_name(family)
+        unclaimed = OWNER not in address.labels or picked_for(address) == self.server.id
         given = link(family, address.id) in self.held or self.op.program.names_address(address.id)
         disposable = address.auto_delete and not address.delete_protection
         return link(family, AUTO) in self.held and unclaimed and disposable and not given
@@ -168,8 +168,8 @@ class Refit:
             raise HetznerError(f"Hetzner does not say which primary IP {assigned.ip} is. Unassign it in the console.")
         handle = primary_ips.PrimaryIP(int(address.id))
         if self._was_picked(family, address):
-            name, labels = self.machine.address_name(family), address.labels | self.address_labels
-            self.api.start(SDK.primary_ips.update, handle, name=name, labels=labels)
+            name = address.name if picked_for(address) == self.server.id else self.machine.free_address_name(family)
+            self.api.start(SDK.primary_ips.update, handle, name=name, labels=address.labels | self.address_labels)
         yield self.api.start(SDK.primary_ips.unassign, handle)
 
     def _assign_address(self, family: str) -> Steps:
@@ -177,7 +177,7 @@ class Refit:
         if wanted == AUTO and (spare := self.machine.spare_address(family)):
             wanted = spare.id
         if wanted == AUTO:
-            name, labels = self.machine.address_name(family), self.address_labels
+            name, labels = self.machine.free_address_name(family), self.address_labels
             yield self.api.start(SDK.primary_ips.create, family, name, None, "server", server_id, True, labels)
         elif wanted:
             yield self.api.start(SDK.primary_ips.assign, primary_ips.PrimaryIP(int(wanted)), server_id)

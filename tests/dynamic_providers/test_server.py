@@ -267,7 +267,7 @@ def test_a_server_can_be_shut_down_before_its_volume_is_detached(cloud, stack, s
     stack.up(machine | {"attachment": ATTACHMENT.but(shutdown_before_detach=True)})
     with cloud.recording() as requests:
         stack.up(machine) if server_stays else stack.destroy()
-    assert commands(requests) == ["shutdown", "detach", "poweron"][: 2 + server_stays]
+    assert commands(requests) == ["shutdown", "detach", "poweron"]
     assert not server_stays or stack.changes(machine) == {}
 
 

@@ -183,13 +183,19 @@ class User:
             is_hidden |= any(map(console.was_renamed, self.witness.things.of(call.entry)))
             is_hidden |= self.stack.name != self._settled_as or call.entry.name not in promise.preview.steps
             is_foreseen = call.entry.name in promise.fails_if_forced
-            is_excused = is_foreseen or (is_hidden and call.replacing != "diff")
+            has_orphans = any(self._is_an_orphan(it, promise) for it in call.users)
+            is_excused = is_foreseen or has_orphans or (is_hidden and call.replacing != "diff")
             return STEP.search(str(call.error)) or (call.replacing and is_excused)
         if call.entry.uid in self.witness.unseen and STEP.search(str(call.error)):
             return True  # a provider move is not diffed, and a check is given no id, so it took a namesake for it
         return self._came_too_early(call, promise) or (
             call.verb == "create" and call.entry.name in promise.refused_if_created
         )
+
+    def _is_an_orphan(self, server, promise):
+        """To a provider, such a server of this stack looks like one that leaves the program, and so goes first."""
+        names = {name for it in (*promise.preview.goals, *self.stack.entries.values()) for name in (it.key, it.uid)}
+        return self.stack in server.holders and not server.resources & names
 
     def _came_too_early(self, call, promise):
         """For an address whose server has yet to give it up. No preview knows the order of `up`, or of --target."""

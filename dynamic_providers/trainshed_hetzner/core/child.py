@@ -104,6 +104,8 @@ def may_go_in_this_run(preview: Preview[Any, Any], child: Child[Any]) -> bool:
         and (child.noun, child.key) == (handler.noun, recorded.values[handler.key_argument])
     )
     is_leftover = preview.found and preview.found.id == found.id
+    if own and recorded and recorded.identity.retained:  # it goes only with its parent
+        return bool(is_leftover) or any(not it.lost for it in preview.program.replacements.of_ids([child.parent.id]))
     is_replaced = preview.program.replacements.deletes(preview.identity.kind, found.id)
     return bool(own or is_leftover or is_replaced or preview.program.has_checked(found))
 
@@ -170,6 +172,13 @@ class ChildHandler(Handler[F, Child[Parent]]):
         found = live.ownership
         # An earlier release wrote no mark and did not record retain_on_delete, so the option stands in.
         return replace(found, retained=self.op.identity.retained) if found.mark is None else found
+
+    def standing(self, live: Child[Parent]) -> Standing:
+        found, parent, previous = self.ownership(live), Ownership.of(live.parent), self.op.previous
+        # A child keeps its id through a replacement. The parent shows that a later provider of this state made it.
+        if previous and found.mark and (parent.mark, parent.present) == (previous.values.get(HOLDER), found.mark):
+            found = replace(found, mark=parent.mark, present=found.mark)
+        return self.op.standing(found)
 
     def losses(self, live: Child[Parent] | None) -> list[Effect]:
         return [Effect("delete", f"{self.noun}s", live.ownership.id, live.key)] if live else []

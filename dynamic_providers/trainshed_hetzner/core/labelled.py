@@ -91,6 +91,8 @@ def find_labelled(op: Operation[Any], model: type[Live], collection: str) -> lis
     """The objects with this resource's owner label, and for a create those that it kept under a former name."""
     identity, api = op.identity, op.api
     found = api.listed(model, collection, label_selector=f"{OWNER}={identity.owner}")
+    if op.previous and op.takes_over and identity.moved_to:  # the other state knew only the present names
+        found += api.listed(model, collection, label_selector=f"{OWNER}={identity.moved_to}")
     if op.previous:
         return found
     selector = f"{STACK}={identity.stack},{MOVED_TO}"  # few stacks have any, so one request serves the whole run

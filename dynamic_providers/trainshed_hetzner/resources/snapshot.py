@@ -200,6 +200,8 @@ class SnapshotHandler(DataHandler[SnapshotFields, payloads.Snapshot]):
             previous and program.surely_replaces_any([str(previous.server_id)])
         ):
             return True
+        if previous and program.continued(self.spec, "server_id") not in (None, previous.server_id):
+            return True
         if previous and program.is_certain(Harm("delete", "servers", str(previous.server_id))):  # a pool's member
             return "server_id" in self.spec.unknown
         return bool(server and not program.recorded(server) and not program.continued(self.spec, "server_id"))

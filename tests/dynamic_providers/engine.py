@@ -77,6 +77,7 @@ class Entry:
     secrets: frozenset = frozenset()  # the outputs that the state encrypts
     protect: bool | None = None
     retain_on_delete: bool | None = None
+    inherits_retention: bool = False
     ignore_changes: tuple = ()
     deleted_with: object = None
     replace_with: frozenset = frozenset()
@@ -203,7 +204,7 @@ class Deployment:
         if parent := self._registered.get(goal.parent):
             goal.deleted_with = goal.deleted_with or parent.deleted_with
             if goal.retain_on_delete is None and self.engine.children_inherit_retain:
-                goal.retain_on_delete = parent.retain_on_delete
+                goal.retain_on_delete = goal.inherits_retention = parent.retain_on_delete
         return goal
 
     def _claim(self, goal, aliases):

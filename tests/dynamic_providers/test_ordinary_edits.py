@@ -4,8 +4,8 @@ import pytest
 
 from trainshed_hetzner.errors import HetznerError
 
-from .programs import ADDRESS, ATTACHMENT, FIREWALL, NET, NETWORKED, SERVER, SNAPSHOT, SUBNET, VOLUME, pool
-from .stack import Ref, refused
+from .programs import ADDRESS, ATTACHMENT, FIREWALL, NET, NETWORKED, POOL, SERVER, SNAPSHOT, SUBNET, VOLUME, pool
+from .stack import CURRENT, Declared, Ref, refused
 
 BY_NETWORK = SERVER.but({"depends_on": ["subnet"]}, name="s", networks=[{"network_id": Ref("net")}])
 OF_MEMBER = ATTACHMENT.but(server_id=Ref("pool", "server_ids", 0))
@@ -158,3 +158,30 @@ def test_the_preview_says_that_unknown_user_data_may_stop_the_run(stack, capsys)
     stack.up({"head": SERVER, "worker": worker})
     stack.preview({"head": SERVER.but(image="debian-12"), "worker": worker})
     assert "'worker': user_data is not known yet. If it changes, `up` stops" in capsys.readouterr().err
+
+
+def test_no_snapshot_is_deleted_for_a_rebuild_that_protect_refuses(stack):
+    workers = POOL.but({"protect": True}, size=1, image=Ref("snapshot"), on_image_change="rebuild")
+    program = NETWORKED | {"server": SERVER, "snapshot": SNAPSHOT.but(allow_data_loss=True), "pool": workers}
+    stack.up(program)
+    refused(stack, "protect=True, but .* would be wiped", program | {"server": SERVER.but(image="debian-12")})
+
+
+def test_the_preview_names_the_shutdown_for_an_earlier_releases_attachment(cloud, stack, capsys):
+    stack.up(STOPPING)
+    labels = {key: it for key, it in cloud.only("servers")["labels"].items() if not key.endswith((".state", ".stops"))}
+    cloud.console("PUT", f"/servers/{stack['server'].id}", labels=labels)
+    stack.preview(STOPPING, parallel=True)
+    assert "restart" not in capsys.readouterr().err
+    stack.preview({"server": SERVER, "volume": VOLUME}, parallel=True)
+    assert "may restart" in capsys.readouterr().err
+
+
+def test_a_replacement_does_not_delete_what_a_parent_retains(cloud):
+    stack, parent = cloud.stack(engine=CURRENT), {"part": Declared("Component", {"retained": True})}
+    stack.up(program := parent | {"server": SERVER.but({"parent": "part"})})
+    before = cloud.server_ids()
+    with pytest.raises(HetznerError, match="retain_on_delete keeps it"):
+        stack.up(parent | {"server": program["server"].but(image="debian-12")})
+    stack.up(program)
+    assert cloud.server_ids() == before

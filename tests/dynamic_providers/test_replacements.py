@@ -123,3 +123,10 @@ def test_a_renamed_servers_replacement_keeps_the_address_that_it_was_given(cloud
     stack.up(program)
     stack.up({"address": program["address"], "other": SERVER.but({"alias": "server"}, image="debian-12")})
     assert stack["address"].id in [str(it["id"]) for it in cloud.all("primary_ips")]
+
+
+def test_no_server_is_deleted_to_replace_a_network_that_was_only_found(stack):
+    stack.up({"net": NET.but({"retained": True})})
+    stack.destroy()
+    stack.up(pool())
+    refused(stack, "did not make it", pool(), replace=["net"])

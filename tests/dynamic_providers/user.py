@@ -188,14 +188,17 @@ class User:
             return STEP.search(str(call.error)) or (call.replacing and is_excused)
         if call.entry.uid in self.witness.unseen and STEP.search(str(call.error)):
             return True  # a provider move is not diffed, and a check is given no id, so it took a namesake for it
+        if self.witness.kept.get(call.entry.uid) and "retain_on_delete keeps it" in str(call.error):
+            return True  # neither the SDK nor a preview shows an inherited option
         return self._came_too_early(call, promise) or (
             call.verb == "create" and call.entry.name in promise.refused_if_created
         )
 
     def _is_an_orphan(self, server, promise):
         """To a provider, such a server of this stack looks like one that leaves the program, and so goes first."""
-        names = {name for it in (*promise.preview.goals, *self.stack.entries.values()) for name in (it.key, it.uid)}
-        return self.stack in server.holders and not server.resources & names
+        declared = {name for it in promise.preview.goals for name in (it.key, it.uid)}
+        recorded = [it for entry in self.stack.entries.values() for it in self.witness.things.of(entry)]
+        return self.stack in server.holders and server not in recorded and not server.resources & declared
 
     def _came_too_early(self, call, promise):
         """For an address whose server has yet to give it up. No preview knows the order of `up`, or of --target."""
@@ -230,7 +233,7 @@ class User:
         harms, steps = self.witness.harms, self.stack.last.steps
         if promise.preview.races and promise.preview.steps != steps:
             return  # the engine's order decided, and the witness has judged what it destroyed
-        for line in promise.lines if not self.witness.unseen else ():  # see `_could_not_be_known`
+        for line in () if self.witness.unseen or self.witness.kept else promise.lines:  # see `_could_not_be_known`
             done = {(line.verb, line.id), ("delete", line.id)} & harms or line.id.endswith("/attachment")
             thing = self.witness.things.get(line.id)
             was_done = line.verb == "unprotect" and thing and not thing.record.protected  # by a killed run's action

@@ -52,6 +52,7 @@ class Witness:
         self.things.look()
         self.printed, self.calls, self.harms = "", [], set()  # of the latest command
         self.unseen = set()  # the uids of its resources that a provider move replaced when their objects were gone
+        self.kept = {}  # by uid: the things that it replaced and an inherited retain_on_delete kept
         self._stack = self._call = self._promise = self._replacement = self._reason = None
         self.meanwhile = None  # what someone else does to a resource's object between its Diff and its update
         self._owners = {}  # for each thing, the stack and the uid of the resource that last recorded it
@@ -88,7 +89,7 @@ class Witness:
         self._stack, self._previewed, stack.observe = stack, bool(promise), self._observe
         self._promise = promise or Promise(self.things, stack)
         self.printed, self.calls, self.harms, self._findings = "", [], set(), []
-        self.unseen = set()
+        self.unseen, self.kept = set(), {}
         self._was_on = {it for it in self.things.all("Server") if it.record.status != "off"}
         for thing in self.things.values() if not self.things.state.running else ():
             thing.doomed = False  # Hetzner has refused
@@ -133,6 +134,8 @@ class Witness:
             return None
         if verb == "delete":
             call.deleted.append(thing)
+        if verb == "delete" and thing in self.kept.get(call.entry.uid, ()) and not thing.kind.startswith("Network"):
+            self._find("retained", f"{call} sent {exchange}, though its parent has retain_on_delete")
         if not self._promise.names(verb, thing):
             self._find(f"unnamed {verb}", f"{call} sent {exchange}, and the preview did not name {thing}")
         if not self._may_change(whole, call, destroying=verb in ("delete", "wipe")):
@@ -174,6 +177,8 @@ class Witness:
             for _ in self._stack.entries:
                 doomed |= {it.uid for it in self._stack.entries.values() if it.kind and spreads_to(it) & doomed}
             self._replacement, self._reason = dict.fromkeys(doomed, objection), reason
+            olds = filter(None, map(self._stack.entries.get, doomed))
+            self.kept |= {it.uid: self.things.of(it) for it in olds if it.inherits_retention}
             self.unseen |= {entry.uid} if reason == "provider" and not self.things.of(entry) else set()
             try:
                 yield

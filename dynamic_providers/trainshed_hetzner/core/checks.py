@@ -80,6 +80,13 @@ def only_found(op: Operation[Any], subject: str) -> HetznerError:
     )
 
 
+def may_be_retained_unseen(preview: AnyPreview) -> bool:
+    """Whether the engine has skipped a replacement's delete, as it does if a parent has retain_on_delete."""
+    is_recorded = preview.found and preview.program.state_id(preview.spec) == preview.found.id
+    is_skipped = (is_recorded or preview.changes_provider) and not preview.program.has_deleted(preview.spec)
+    return bool(preview.verb == "create" and preview.identity.nested and is_skipped)
+
+
 def cannot_be_used(preview: AnyPreview) -> HetznerError:
     assert preview.found
     subject = f"{preview.identity.kind} {preview.found.id}"
@@ -91,7 +98,7 @@ def cannot_be_used(preview: AnyPreview) -> HetznerError:
         )
     if preview.rights is Standing.FOUND and preview.handler.is_unused(preview.live):
         return only_found(preview, subject)
-    if preview.recorded and preview.recorded.identity.retained:
+    if preview.recorded and (preview.recorded.identity.retained or may_be_retained_unseen(preview)):
         return HetznerError(
             f"{subject} would have to be replaced to change {edits}, but retain_on_delete keeps it, and the new one "
             "needs its place. Undo the edit, remove retain_on_delete and run `pulumi up`, and then edit again."
@@ -283,10 +290,10 @@ def provider_move_is_no_take_over(preview: AnyPreview) -> None:
 def source_can_be_replaced(preview: AnyPreview) -> None:
     """Refuses if a source cannot be replaced. Under `up --replace`, a dependant's diff is the first sign of that."""
     sources = preview.program.replacements.of_ids(preview.linked_ids)
-    if not sources:
+    if not sources and not any(preview.program.will_delete("servers", it) for it in preview.linked_ids):  # members
         _unseen_source_can_be_replaced(preview)
     for source in sources:
-        if source.obstacle and (preview.difference.replaces or not source.lost):
+        if source.obstacle and (preview.difference.replaces or source.deletes):
             raise HetznerError(
                 f"Pulumi would fail to replace {source.object_id}, which it depends on. {source.obstacle}"
             )

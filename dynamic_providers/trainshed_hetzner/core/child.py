@@ -105,7 +105,7 @@ def may_go_in_this_run(preview: Preview[Any, Any], child: Child[Any]) -> bool:
     )
     is_leftover = preview.found and preview.found.id == found.id
     if own and recorded and recorded.identity.retained:  # it goes only with its parent
-        return bool(is_leftover) or any(not it.lost for it in preview.program.replacements.of_ids([child.parent.id]))
+        return bool(is_leftover) or any(it.deletes for it in preview.program.replacements.of_ids([child.parent.id]))
     is_replaced = preview.program.replacements.deletes(preview.identity.kind, found.id)
     return bool(own or is_leftover or is_replaced or preview.program.has_checked(found))
 

@@ -23,8 +23,8 @@ def checked_inputs(
     previous = olds and olds.with_values(dict.fromkeys(olds.declared_outputs.keys() - handler.planned_outputs))
     name = handler.fields.name_argument
     given = {name: identity.default_name} | dict(news)
-    # A killed replacement's leftover has the state's owner, so a rename must keep that one.
-    if earlier := previous.identity if previous else program.lost_identity(identity.owner):
+    # A replacement's second check is given no state. It must find the old object, and what a killed run left.
+    if earlier := previous.identity if previous else program.earlier_identity(identity):
         identity = identity.succeeding(earlier)
     spec, found = handler.fields.parse(given, identity)
     values = {STATE_KEY: plain(news.get(STATE_KEY))}

@@ -14,7 +14,7 @@ from ..cloud.api import Api
 from ..cloud.session import Session
 from ..errors import HetznerError
 from ..fields import Fields
-from ..identity import IDENTITY_KEY
+from ..identity import IDENTITY_KEY, Identity
 from ..migrations import upgrade
 from . import steps
 from .checks import (
@@ -65,6 +65,8 @@ class Lifecycle:
 
     def _check(self, olds: Properties, news: Properties) -> CheckResult:
         news = upgrade(news)
+        if not olds:
+            self.program.note_stateless(Identity.model_validate(news[IDENTITY_KEY]))
         spec, previous, found = checked_inputs(news, _stored(olds) if olds else None, self.program)
         told = news[IDENTITY_KEY]
         self.program.note_program(spec, told.get("words", {}), told.get("declared", {}))
@@ -73,7 +75,6 @@ class Lifecycle:
             try:
                 self.session.settings.validate()
                 spec, found = self._examine_new(op, set(news)) or self._examine(op, set(news))
-                found = found or self._examine_under_former_name(op, set(news))
             except HetznerError as error:
                 found = [op.worded(error)]
         self.program.note_checked(spec, previous)
@@ -156,7 +157,7 @@ class Lifecycle:
                 op.warn(f"{object_id} stays, with its data. `trainshed orphans` lists it.")
                 return
             replacement = self.program.replacements.get(op.identity.kind, object_id)
-            if replacement and replacement.lost and replacement.obstacle:  # another resource has it, with all its parts
+            if replacement and replacement.given_away:  # with all its parts
                 return
             sources_will_be_free(op)
             # If the diff reported the object as gone, the plan named no deletion. So leave it, even if it exists.
@@ -205,15 +206,6 @@ class Lifecycle:
                 return result
         return None
 
-    def _examine_under_former_name(self, op: Operation[Any], written: set[str]) -> list[str]:
-        """A provider move is not diffed. If it comes with a rename, only the former owner leads to the old object."""
-        if op.previous or not (op.recorded and op.changes_provider) or self.program.was_compared(op.spec):
-            return []
-        if (owner := op.recorded.identity.current) == op.identity.owner:
-            return []
-        identity = op.identity.model_copy(update={"owner": owner, "moved_to": op.identity.current})
-        return self._examine(replace(op, spec=op.spec.with_values({}, identity)), written)[1]
-
     def _examine(self, op: Operation[Any], written: set[str]) -> tuple[Fields, list[str]]:
         """Runs the checks. Returns the inputs with what is known in advance, and the refusals."""
         spec = with_move(op, op.spec.with_values(handler_for(op).planned()))
@@ -241,6 +233,9 @@ class Lifecycle:
             self.program.note_continued(spec, preview.found.id)
         if preview.may_be_forced or preview.plan_deletes_it:
             self._note_undiffed_replacement(preview)
+        elif preview.found and op.intent is Intent.CREATE_OR_FORCED and not op.identity.retained:  # but once was
+            obstacle = why_it_must_stay(preview)
+            self._note_replacement(op, preview.found.id, certain=False, deletes=False, obstacle=obstacle)
         return forecast(preview), []
 
     def _note_undiffed_replacement(self, preview: Preview[Any, Any]) -> None:
@@ -306,7 +301,8 @@ class Lifecycle:
             f"{op.object_id} now belongs to another resource. "
             "Read it with `get` in place of declaring it, or remove both from the program."
         )
-        self._note_replacement(op, op.object_id, certain=True, lost=True, obstacle=obstacle if given_away else None)
+        facts = {"given_away": True, "obstacle": obstacle} if given_away else {}
+        self._note_replacement(op, op.object_id, certain=True, deletes=False, **facts)
         fate = "belongs to another resource now, and stays" if given_away else "no longer exists"
         empty = " The new one will be empty." if handler.holds_data else ""
         op.warn(f"{op.object_id} {fate}. `up` creates another.{empty}")

@@ -126,14 +126,13 @@ class Operation(Generic[F]):
             # A check is given no outputs, so it leaves this question to the diff.
             holder=found.mark if self.verb == "check" and self.previous else state.get(HOLDER),
             only_found=bool(state.get(FOUND)) and not state.get("adopt_id"),
-            later_owners=frozenset(it.identity.current for it in (self.spec, self.previous) if it),
+            later_owners=frozenset(it.identity.current for it in (self.spec, self.recorded) if it),
             takes_over=self.takes_over,
         )
         return (standing_to_adopt if self.intent is Intent.ADOPT else standing)(found, claimant)
 
     def _stacks(self) -> frozenset[str]:
-        state = self.recorded if self.verb == "check" and self.changes_provider else self.previous
-        return frozenset(stack_hash(spec.identity.stack) for spec in (self.spec, state) if spec)
+        return frozenset(stack_hash(spec.identity.stack) for spec in (self.spec, self.recorded) if spec)
 
     def consents(self, name: str = "allow_data_loss", value: object = True) -> bool:
         """Whether the argument consents to a loss, or may once it is known. Under `ignore_changes` it never does."""
@@ -250,7 +249,8 @@ class Preview(Operation[F], Generic[F, Live]):
         if self.intent is Intent.DEPENDANT:
             return self.program.surely_replaces_any(self.linked_ids)
         consents = {name for name in self.spec.unknown if name.startswith(("on_", "allow_"))}
-        return bool(causes - self.spec.unknown) and not consents
+        doubts = {name for name in causes & self.spec.unknown if not self.program.has_new_source(self.spec, name)}
+        return bool(causes - doubts) and not consents
 
     def creates_or_changes(self, *names: str) -> bool:
         """Whether these arguments need checking. Unchanged ones do not, since they may name a withdrawn product."""

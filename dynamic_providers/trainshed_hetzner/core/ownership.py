@@ -52,7 +52,7 @@ def standing(found: Ownership, claimant: Claimant) -> Standing:
     if claimant.recorded:
         return _of_recorded(found, claimant)
     is_in_stack = found.stack in (None, *claimant.stacks) or found.has_mark(claimant.mark)
-    if found.moved_to not in (None, claimant.owner) or not is_in_stack:
+    if found.moved_to not in (None, claimant.owner, *claimant.later_owners) or not is_in_stack:
         return Standing.OTHER_RESOURCE  # a renamed stack or resource that once had this name
     if found.unfinished and not found.copied:
         return Standing.UNFINISHED

@@ -1,7 +1,8 @@
 """What this run has shown of the program's resources. The engine tells a provider of one resource at a time."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import TypeVar
+from dataclasses import replace
+from typing import TypeVar, cast
 
 from pulumi.runtime.rpc import UNKNOWN
 
@@ -56,6 +57,18 @@ class Program:
         self.private_ips |= frozenset(declared.get("private_ips", "").split())  # checks take turns
         self._addresses.update(declared.get("primary_ips", "").split())
         self._addresses.update(str(spec.values[name]) for name in spec.address_arguments)
+
+    def note_stateless(self, identity: Identity) -> None:
+        """Links the check of a dependant that is deleted early to its diff, which had a renamed stack's old owner."""
+        states = self._recorded.copy() if len(self._labels) > 1 and identity.owner not in self._recorded else {}
+        keys = [key for key, it in states.items() if it.identity.key == identity.key and key not in self._planned]
+        if len(keys) == 1 and (then := states[keys[0]].identity).stack != identity.stack:
+            self._renamed[then.owner, then.current] = identity.owner
+            for notes in cast("list[dict[str, object]]", [self._recorded, self._state_ids, self._named]):
+                notes.update({identity.owner: notes[keys[0]]} if keys[0] in notes else {})
+            self._deleted.update({identity.owner} if keys[0] in self._deleted else ())
+            for it in self.replacements.of_resource(keys[0]):
+                self.replacements.note(replace(it, resource=identity.owner))
 
     def note_call(self, spec: Fields) -> None:
         self._labels.add(spec.identity.stack)
@@ -151,11 +164,19 @@ class Program:
         return not self._moved.isdisjoint(leaves(spec.identity.wired))
 
     def has_lost(self, spec: Fields) -> bool:
-        return self.lost_identity(spec.identity.current) is not None
+        return self._state_ids.get(spec.identity.current, "") is None
 
-    def lost_identity(self, owner: str) -> Identity | None:
-        """The state's identity for a resource whose diff found no object."""
-        return self._recorded[owner].identity if self._state_ids.get(owner, "") is None else None
+    def earlier_identity(self, identity: Identity) -> Identity | None:
+        """The state's identity for a resource that was renamed, or whose diff found no object."""
+        state = self._recorded.get(identity.owner)
+        is_lost = self._state_ids.get(identity.owner, "") is None
+        return state.identity if state and (is_lost or state.identity.owner != identity.owner) else None
+
+    def has_new_source(self, spec: Fields, name: str) -> bool:
+        """Whether an unknown id is that of an object which this run makes for a new resource."""
+        source = self.source(spec, name, Fields) if spec.declared_arguments[name].link else None
+        is_new = source and not (self.recorded(source) or source.values.get("adopt_id") or self.continued(spec, name))
+        return bool(source and is_new and "labels" in source.values and spec.values[name] == UNKNOWN)
 
     def surely_replaces(self, spec: Fields) -> bool:
         replacements = self.replacements.of_resource(spec.identity.current)
@@ -249,6 +270,7 @@ class Program:
 
     def _checked(self, found: Ownership) -> Fields | None:
         for key, spec in self._planned.copy().items():
-            if any(it and it.identity.owner in (found.owner, found.moved_to) for it in (spec, self._recorded.get(key))):
+            owners = {key, *(it.identity.owner for it in (spec, self._recorded.get(key)) if it)}
+            if found.owner in owners or found.moved_to in owners:
                 return spec
         return None

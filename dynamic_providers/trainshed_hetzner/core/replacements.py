@@ -10,7 +10,8 @@ class Replacement:
     object_id: str
     resource: str  # `Identity.current`
     certain: bool = True
-    lost: bool = False  # the object is gone or another resource's, so nothing is deleted
+    deletes: bool = True  # not if the object is gone, another resource's or retained
+    given_away: bool = False  # another resource has adopted it
     obstacle: str | None = None  # why deleting it would fail
     users: Mapping[str, str] = field(default_factory=dict)  # the names of the servers that must go first, by id
     sources: tuple[str, ...] = ()  # the ids of the objects whose replacement deletes this one first
@@ -30,7 +31,7 @@ class Replacements:
 
     def deletes(self, kind: str, object_id: str) -> bool:
         found = self.get(kind, object_id)
-        return found is not None and not found.lost
+        return found is not None and found.deletes
 
     def of_ids(self, ids: Iterable[str]) -> list[Replacement]:
         wanted = set(ids)

@@ -204,7 +204,7 @@ class SnapshotHandler(DataHandler[SnapshotFields, payloads.Snapshot]):
             return True
         if previous and program.is_certain(Harm("delete", "servers", str(previous.server_id))):  # a pool's member
             return "server_id" in self.spec.unknown
-        return bool(server and not program.recorded(server) and not program.continued(self.spec, "server_id"))
+        return bool(server) and program.has_new_source(self.spec, "server_id")
 
     def is_ready(self, live: payloads.Snapshot) -> bool:
         return live.status == "available"

@@ -5,9 +5,9 @@ from typing import Any
 from pulumi.runtime.rpc import UNKNOWN
 
 from ...cloud import payloads
-from ...core.checks import refuse_protected
+from ...core.checks import pulumi_protects, refuse_protected
 from ...core.operation import Preview
-from ...errors import HetznerError
+from ...errors import HetznerError, some
 from ...fields import Fields
 from .fields import MachineFields
 from .members import servers_of
@@ -22,6 +22,8 @@ def fits_its_snapshot(preview: Preview[MachineFields, Any]) -> None:
     existing = preview.program.continued(spec, "image")
     if not existing:
         refuse_protected(preview, rebuilt, "A rebuild would wipe")
+        if rebuilt and preview.identity.protected:
+            raise pulumi_protects(f"{some(it.name for it in rebuilt)} would be wiped", preview.because_of(["image"]))
     for it in map(catalogue.server_type, spec.server_types()):
         if existing:
             image = preview.api.one(payloads.Image, "images", existing)

@@ -109,7 +109,9 @@ def of_refit(refit: Refit, given: Fields) -> list[Effect]:
 def _is_removed(op: Operation[Any], attachment: Child[payloads.Server]) -> bool:
     """Whether `up` deletes an attachment that stops its server. The preview asks no provider about a plain delete."""
     found, program = attachment.ownership, op.program
-    if (note := attachment.parent.labels.get(attachment.label + STOPS)) is None or not op.in_this_stack(found):
+    note = attachment.parent.labels.get(attachment.label + STOPS, "")
+    may_stop = note or (found.owner and found.mark is None and not found.unfinished)  # an earlier release did not say
+    if not may_stop or not (op.in_this_stack(found) or found.stack is None):
         return False
     key = parts(note, 3)[2] if program.cannot_place(found) else None
     return not (program.declares(found) or (key and program.declares_key(key)))

@@ -55,10 +55,16 @@ def _member(op: Operation[ServerPoolFields], rank: int, server: payloads.Server)
 
 
 def is_one_pool(preview: Preview[ServerPoolFields, Members]) -> None:
-    """A restored state can leave two pools with one resource's labels, and a check is not told which is recorded."""
-    instances = {Ownership.of(it).instance for it in servers_of(preview.live)}
-    if preview.live and preview.live.doubles and not preview.recorded and len(instances) > 1:
-        raise HetznerError("Two pools have this resource's labels. Delete the one that `trainshed orphans` lists.")
+    """A restored state can leave servers with this resource's labels that it does not record, and would not delete."""
+    servers, program = servers_of(preview.live), preview.program
+    is_replaced = preview.plan_deletes_it and program.was_compared(preview.spec)
+    if is_replaced and not preview.handler.is_disposable(preview.live):
+        is_mixed = not all(program.names_deletion("servers", it.id) for it in servers)
+    else:
+        instances = {Ownership.of(it).instance for it in servers}
+        is_mixed = bool(preview.live and preview.live.doubles and not preview.recorded and len(instances) > 1)
+    if is_mixed:
+        raise HetznerError("Another pool's servers have its labels. Delete those that `trainshed orphans` lists.")
 
 
 class ServerPoolHandler(Handler[ServerPoolFields, Members]):

@@ -122,8 +122,10 @@ class Emulator:
     def back_up(self) -> None:
         """Take the daily backup of every server that has backups on, and keep its last seven."""
         with self._service.turn(writes=True) as project:
+            ending = [it.resources for it in project.state.running.values() if it.command == "disable_backup"]
             for server in project.where(Server, backups=True, deleted=False):
-                images.back_up(project, server)
+                if not any(("server", server.id) in it for it in ending):  # or the backup would outlive that action
+                    images.back_up(project, server)
 
     def backups(self) -> dict[int, int]:
         """Map each backup's id to its server's id. Disabling backups or deleting the server removes its backups."""

@@ -146,7 +146,7 @@ def test_a_provider_may_move_with_an_alias_but_never_takes_a_volume_with_it(clou
         with pytest.raises(Refused, match="Another parent for 'prod' makes Pulumi replace the volume"):
             stack.up(program("prod", {"parent": "part"}))
     else:
-        assert stack.up(program("prod", {"parent": "part"})) == {"volume": "same"}
+        assert stack.up(program("prod", {"parent": "part"})) == {"volume": "update"}  # its label
         stack.up(program("prod", {}))
     assert stack.up(program("renamed", {"alias": "prod"})) == {"volume": "same"}
 

@@ -185,3 +185,13 @@ def test_a_replacement_does_not_delete_what_a_parent_retains(cloud):
         stack.up(parent | {"server": program["server"].but(image="debian-12")})
     stack.up(program)
     assert cloud.server_ids() == before
+
+
+def test_ignored_drift_in_a_network_does_not_detach_the_server(cloud, stack):
+    networks = [{"subnet_id": Ref("subnet"), "ip": "10.0.1.3", "alias_ips": ["10.0.1.4"]}]
+    stack.up(program := NETWORKED | {"server": SERVER.but({"ignored": ["networks"]}, networks=networks)})
+    path = f"/servers/{stack['server'].id}/actions/change_alias_ips"
+    cloud.console("POST", path, network=int(stack["net"].id), alias_ips=[])
+    assert stack.changes(program) == {}
+    stack.up(program | {"server": program["server"].but(labels={"team": "ml"})})
+    assert [(it["ip"], it["alias_ips"]) for it in cloud.only("servers")["private_net"]] == [("10.0.1.3", [])]

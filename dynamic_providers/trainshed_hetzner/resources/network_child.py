@@ -1,12 +1,13 @@
 """What subnets and routes share: both are ranges inside a network."""
 
+from contextlib import suppress
 from ipaddress import IPv4Network
 from typing import Any, ClassVar
 
 from ..cloud import payloads
 from ..core.child import Child, ChildFields, ChildSchema, may_go_in_this_run, parent_of
 from ..core.operation import Preview
-from ..errors import HetznerError
+from ..errors import HetznerError, NotKnownYet
 from ..fields import Arg, Change, arg
 from ..values import Id
 from .network import NetworkFields, children_of
@@ -32,8 +33,9 @@ def network_range(preview: Preview[Any, NetworkChild]) -> IPv4Network:
 
 def staying_children(preview: Preview[Any, NetworkChild]) -> list[NetworkChild]:
     """The network's present subnets and routes that no resource checked so far will remove."""
-    present = [] if "network_id" in preview.spec.unknown else children_of(parent_of(preview))
-    return [it for it in present if not may_go_in_this_run(preview, it)]
+    with suppress(NotKnownYet):
+        return [it for it in children_of(parent_of(preview)) if not may_go_in_this_run(preview, it)]
+    return []
 
 
 def overlaps_nothing(preview: Preview[NetworkChildFields, NetworkChild]) -> None:

@@ -43,7 +43,7 @@ from .pool_fields import (
     triggers_name_members,
 )
 from .refit import Refit
-from .room import ROOM_CHECKS, has_room_beside_its_neighbours
+from .room import ROOM_CHECKS, has_room_beside_its_neighbours, members_have_their_subnet
 from .roster import Roster
 
 
@@ -84,7 +84,7 @@ class ServerPoolHandler(Handler[ServerPoolFields, Members]):
     replacement_checks = (resize_keeps_the_disk, protected_pool_is_not_replaced, addresses_are_free)
     repair_checks = (
         no_member_is_adopted,
-        *map(as_repair, (*ORDER_CHECKS, has_room_beside_its_neighbours)),
+        *map(as_repair, (*ORDER_CHECKS, has_room_beside_its_neighbours, members_have_their_subnet)),
         rebuilds_have_an_image,
         holds_nothing_that_is_replaced,
         no_stranger_has_a_members_name,
@@ -267,7 +267,7 @@ class ServerPoolHandler(Handler[ServerPoolFields, Members]):
         # A create cannot use a finished pool that is too large, since nothing asks it to delete members.
         surplus = self.op.previous is None and live and "size" in changed and max(live.ranks) >= self.spec.size
         too_large = surplus and live and not self.ownership(live).unfinished
-        size = self.spec.values["size"] if "size" not in self.spec.opaque else None
+        size = self.spec.values["size"] if "size" not in self.spec.unknown else None
         resized = [it for rank, it in (live.ranks if live else {}).items() if size is None or rank < size]
         resized = list(filter(self.roster.may_resize, resized))
         return self.fleet.replaces(declared, changed, servers_of(live), resized) | ({"size"} if too_large else set())

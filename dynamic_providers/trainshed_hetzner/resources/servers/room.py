@@ -215,6 +215,12 @@ def fits_its_networks(preview: MachinePreview) -> None:
                 _fits_one_of(preview, subnets, addresses)
 
 
+def members_have_their_subnet(preview: MachinePreview) -> None:
+    """For a repair, since `ignore_changes` keeps the id of a subnet that has been deleted."""
+    if (subnet_id := preview.spec.subnet_id) and "subnet_id" in preview.identity.ignored and preview.spec.size:
+        _subnet_candidates(preview, subnet_id)
+
+
 def _other_networks(preview: MachinePreview, entries: list[Mapping[str, Any]]) -> list[payloads.Network]:
     """The networks that someone else has attached the servers to, and that they will stay in."""
     program, servers = preview.program, [] if preview.creating else servers_of(preview.live)

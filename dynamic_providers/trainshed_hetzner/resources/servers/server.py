@@ -181,6 +181,14 @@ def _plan(fleet: Fleet, spec: ServerFields, live: payloads.Server | None) -> Pla
     )
 
 
+def _entry_on(live: payloads.Server, entry: ServerNetwork) -> ServerNetwork | None:
+    """An entry of `networks` as the server has it. One that has drifted stays, or to ignore it would detach it."""
+    if (wanted := Interface.of(entry)).is_on(live):
+        return entry
+    net = live.interface(wanted.network_id)
+    return net and {"network_id": net.network, "ip": net.ip, "alias_ips": sorted(net.alias_ips)}
+
+
 class ServerHandler(LabelledHandler[ServerFields, payloads.Server]):
     fields = ServerFields
     collection, model, payload = "servers", servers.Server, payloads.Server
@@ -288,7 +296,7 @@ class ServerHandler(LabelledHandler[ServerFields, payloads.Server]):
             "location": spec.location if live.location in spec.fallback_locations else live.location,
             "backups": bool(live.backup_window),
             "firewall_ids": [firewall_id for firewall_id in spec.firewall_ids if firewall_id in live.firewall_ids],
-            "networks": [entry for entry in spec.networks if Interface.of(entry).is_on(live)],
+            "networks": [found for entry in spec.networks if (found := _entry_on(live, entry))],
             "placement_group_id": spec.placement_group_id and live.group_id,
         }
         del seen["image"]  # a deleted snapshot leaves no trace

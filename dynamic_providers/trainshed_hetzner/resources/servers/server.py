@@ -185,8 +185,9 @@ def _entry_on(live: payloads.Server, entry: ServerNetwork) -> ServerNetwork | No
     """An entry of `networks` as the server has it. One that has drifted stays, or to ignore it would detach it."""
     if (wanted := Interface.of(entry)).is_on(live):
         return entry
-    net = live.interface(wanted.network_id)
-    return net and {"network_id": net.network, "ip": net.ip, "alias_ips": sorted(net.alias_ips)}
+    if (net := live.interface(wanted.network_id)) is None:
+        return None
+    return {"network_id": net.network, "ip": net.ip, "alias_ips": sorted(net.alias_ips)}
 
 
 class ServerHandler(LabelledHandler[ServerFields, payloads.Server]):

@@ -25,6 +25,7 @@ class Declared:
     primary_ips: dict[str, set[int]] = field(default_factory=dict)  # by id: the providers that heard of it too late
     private_ips: set[str] = field(default_factory=set)
     owners: set[str] = field(default_factory=set)  # of all resources, shortened, and attachments' keys
+    resources: dict[str, Any] = field(default_factory=dict)  # by owner
     providers: set[int] = field(default_factory=set)  # by `id()`
     told: set[int] = field(default_factory=set)  # those that have been sent a server
 
@@ -44,7 +45,8 @@ class Declared:
             start = IPv4Address(str(text(first)))
             self.private_ips.update(str(start + rank) for rank in range(min(int(float(count)), LARGEST_POOL)))
 
-    def note_resource(self, identity: Identity) -> None:
+    def note_resource(self, resource: Any, identity: Identity) -> None:
+        self.resources[identity.owner] = resource
         self.owners.add(short(identity.owner))
         if identity.kind == "VolumeAttachment":
             self.owners.add(identity.key)

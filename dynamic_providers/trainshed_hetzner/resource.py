@@ -47,8 +47,8 @@ class Resource(dynamic.Resource):
         self._checked_identity = vars(self).pop(IDENTITY_KEY)  # the SDK makes an attribute of every input
         vars(self).pop(STATE_KEY, None)
         if pulumi.runtime.is_dry_run() and opts.id is None:
-            links = {name: value for name, value in arguments.items() if declared[name].link}
-            self.urn.apply(lambda _: refuse_if_left_out(self, links))
+            run = declared_so_far()
+            self.urn.apply(lambda _: refuse_if_left_out(self, run))
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Pulumi has no public way to run a transformation after those of the parents and the stack.
@@ -106,7 +106,7 @@ class Resource(dynamic.Resource):
             types = await self._types_above + self._token()
             names = pulumi.get_project(), pulumi.get_stack(), provider._scope, types, args.name
             if opts.id is None:  # before its inputs, which may wait for other resources
-                run.note_resource(Identity.derive(*names))
+                run.note_resource(self, Identity.derive(*names))
             secrets, wired = await _origins({name: args.props.get(name) for name in declared})
             # The SDK reads this list only once it has the inputs.
             secret_outputs.extend(name for name, it in outputs.items() if it.secret or set(it.reveals) & set(secrets))

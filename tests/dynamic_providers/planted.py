@@ -20,7 +20,7 @@ FAULTS = {
         "core/ownership.py", "if found.mark not in (None, claimant.holder):", "if False:"
     ),
     "ownership: an adoption leaves the former resource its rights": Fault(
-        "core/ownership.py", "elif not _is_labelled_for(found, claimant):", "elif False:"
+        "core/ownership.py", "elif found.moved_to != claimant.owner and found.owner not in owners:", "elif False:"
     ),
     "ownership: an id in the state is not ours without labels": Fault(
         "core/ownership.py", "        if not claimant.recorded:\n", "        if True:\n"

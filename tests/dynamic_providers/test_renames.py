@@ -66,3 +66,15 @@ def test_a_renamed_stack_replaces_a_pool_whose_member_has_a_volume(stack):
     stack.up(pool() | attached)
     stack.name = "renamed"
     assert stack.preview(pool(image="debian-12") | attached)["pool"] == "replace"
+
+
+@pytest.mark.parametrize("declared", [SERVER, VOLUME, POOL.but(subnet_id=None, first_ip=None, public_ipv4=True)])
+def test_a_renamed_resources_killed_forced_replacement_makes_no_duplicate(cloud, stack, declared):
+    stack.up({"former": declared})
+    stack.up(program := {"present": declared.but({"alias": "former"})})
+    with pytest.raises(Killed):
+        stack.up(program, replace=["present"], kill_unrecorded=1)
+    stack.up(program)
+    assert stack.changes(program) == {}
+    stack.destroy()
+    assert cloud.emulator.is_empty()

@@ -31,6 +31,7 @@ class Thing:
     retained: bool = False  # so another state may use it
     found: bool = False  # a create went on with it when it was retained, and so need not delete it
     finders: set = field(default_factory=set)  # the stacks that did so
+    provider: object = None  # the uid of the provider that last recorded it
     rank: int | None = None
     asked: dict = field(default_factory=dict)  # the arguments of the last call that recorded it
     user_data: str | None = None  # before the present call, since a rebuild changes it at once

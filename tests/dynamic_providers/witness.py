@@ -254,7 +254,7 @@ class Witness:
             # A child may inherit the option unseen, so no provider can tell its data from data that was retained.
             may_inherit = entry.kind in ("Volume", "Snapshot") and "$" in entry.types
             thing.retained = thing.found or bool(entry.retain_on_delete) or may_inherit
-            thing.rank, self._owners[thing] = rank, (stack, entry.uid)
+            thing.rank, thing.provider, self._owners[thing] = rank, entry.provider, (stack, entry.uid)
             thing.asked, thing.tried, thing.handed_over = entry.asked, set(), False
             addresses = self.things.addresses(thing) if thing.kind == "Server" else []
             if "TRAINSHED_TAKE_OVER" in stack.environment:  # with those that the call has just taken off it
@@ -272,6 +272,8 @@ class Witness:
         now = {it for entry in entries for it in self.things.of(entry)}
         for thing, entry in recorded.items():
             ours = self._owners.get(thing) == (self._stack, entry.uid)
+            # A subnet's or route's successor has its id, but a state from before that provider never recorded it.
+            ours &= "-" not in thing.id or thing.provider is entry.provider
             if thing in now or not (ours and self.things.exists(thing)) or (thing.doomed and self.things.state.running):
                 continue
             if entry.retain_on_delete:

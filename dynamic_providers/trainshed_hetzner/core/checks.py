@@ -264,7 +264,7 @@ def leftover_can_be_used(preview: AnyPreview) -> None:
 
 def _may_be_in_the_state(preview: AnyPreview, found: Ownership) -> bool:
     """Whether the state may hold this object, which a check is not told. If it does not, the create refuses later."""
-    if preview.program.was_compared(preview.spec):
+    if preview.program.was_compared(preview.spec) or preview.identity.retained:  # then it would stay, and be refused
         return False
     made_by_an_earlier_release = found.mark is None and bool(preview.state_mark)
     return made_by_an_earlier_release or preview.program.follows_a_provider_move(preview.spec)

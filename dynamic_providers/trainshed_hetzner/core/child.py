@@ -163,22 +163,15 @@ class ChildHandler(Handler[F, Child[Parent]]):
         return former or self._find_in(_id_in(op, self.parent_argument))
 
     def _find_in(self, parent_id: str) -> Child[Parent] | None:
-        owner = self.op.identity.owner
+        owners = {self.op.identity.owner, self.op.identity.current}
         parent = cast(Parent | None, parent_id != UNKNOWN and self.api.one(self.payload, self.collection, parent_id))
         found = [Child(parent, self.noun, key) for key in self.children(parent)] if parent else []
-        return next((it for it in found if owner in (it.ownership.owner, it.ownership.moved_to)), None)
+        return next((it for it in found if owners & {it.ownership.owner, it.ownership.moved_to}), None)
 
     def ownership(self, live: Child[Parent]) -> Ownership:
         found = live.ownership
         # An earlier release wrote no mark and did not record retain_on_delete, so the option stands in.
         return replace(found, retained=self.op.identity.retained) if found.mark is None else found
-
-    def standing(self, live: Child[Parent]) -> Standing:
-        found, parent, previous = self.ownership(live), Ownership.of(live.parent), self.op.previous
-        # A child keeps its id through a replacement. The parent shows that a later provider of this state made it.
-        if previous and found.mark and (parent.mark, parent.present) == (previous.values.get(HOLDER), found.mark):
-            found = replace(found, mark=parent.mark, present=found.mark)
-        return self.op.standing(found)
 
     def losses(self, live: Child[Parent] | None) -> list[Effect]:
         return [Effect("delete", f"{self.noun}s", live.ownership.id, live.key)] if live else []
@@ -208,7 +201,7 @@ class ChildHandler(Handler[F, Child[Parent]]):
         if child.key not in self.children(child.parent):
             _write_claim(self, child.parent, child.key, f"{self.op.identity.owner}.{NEW}")
             self.add(child.parent)
-        elif child.ownership.owner != self.op.identity.owner:
+        elif child.ownership.owner not in (self.op.identity.owner, self.op.identity.current):
             raise self.taken(child)
         return child.ownership.id  # another stack that writes the parent's labels may have dropped the claim
 

@@ -91,7 +91,7 @@ def find_labelled(op: Operation[Any], model: type[Live], collection: str) -> lis
     """The objects with this resource's owner label, and for a create those that it kept under a former name."""
     identity, api = op.identity, op.api
     found = api.listed(model, collection, label_selector=f"{OWNER}={identity.owner}")
-    if op.previous and op.takes_over and identity.moved_to:  # the other state knew only the present names
+    if identity.moved_to and (op.takes_over or not op.previous):  # a create with no state knew only the present names
         found += api.listed(model, collection, label_selector=f"{OWNER}={identity.moved_to}")
     if op.previous:
         return found

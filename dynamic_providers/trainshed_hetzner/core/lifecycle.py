@@ -188,9 +188,9 @@ class Lifecycle:
             if difference.replaces and not (effects or preview.replacement_is_certain):  # it is retained
                 op.warn(f"`up` may replace it, because {op.because_of(difference.replaces)}.")
             if difference.replaces:
-                sources = tuple(preview.linked_ids) if op.intent is Intent.DEPENDANT else ()
                 certain, users = preview.replacement_is_certain, handler.users(live)
-                self._note_replacement(op, object_id, certain=certain, users=users, sources=sources)
+                first = {"sources": tuple(preview.linked_ids)} if op.intent is Intent.DEPENDANT else {}
+                self._note_replacement(op, object_id, certain=certain, users=users, **first)
         warn_of_drift(handler, live, difference)
         changes = difference.changed or state_is_stale(handler) or handler.repairs(live, difference.wanted)
         replaces = sorted(difference.replaces)
@@ -261,7 +261,7 @@ class Lifecycle:
     def _note_replacement(self, op: Operation[Any], object_id: str, **facts: Any) -> None:
         replacements, kind = self.program.replacements, op.identity.kind
         earlier = replacements.get(kind, object_id) or Replacement(kind, object_id, op.identity.current)
-        replacements.note(replace(earlier, **facts))
+        replacements.note(replace(earlier, resource=op.identity.current, **facts))
 
     def _name(self, preview: Preview[Any, Any], effects: list[Effect]) -> None:
         steps.refuse_without_rights(preview.handler, preview.live, effects)

@@ -43,16 +43,17 @@ class Claimant:
 
 
 def standing(found: Ownership, claimant: Claimant) -> Standing:
+    owners = {claimant.owner, *claimant.later_owners}
     if found.owner is None:  # someone removed the labels
         if not claimant.recorded:
             return Standing.OTHER_RESOURCE
-    elif not _is_labelled_for(found, claimant):
+    elif found.moved_to != claimant.owner and found.owner not in owners:
         takes_back = found.adopting and claimant.recorded and claimant.takes_over
         return Standing.OURS if takes_back else Standing.OTHER_RESOURCE
     if claimant.recorded:
         return _of_recorded(found, claimant)
     is_in_stack = found.stack in (None, *claimant.stacks) or found.has_mark(claimant.mark)
-    if found.moved_to not in (None, claimant.owner, *claimant.later_owners) or not is_in_stack:
+    if found.moved_to not in (None, *owners) or not is_in_stack:
         return Standing.OTHER_RESOURCE  # a renamed stack or resource that once had this name
     if found.unfinished and not found.copied:
         return Standing.UNFINISHED
@@ -66,12 +67,6 @@ def standing_to_adopt(found: Ownership, claimant: Claimant) -> Standing:
     is_free = found.retained or found.adopting or found.has_mark(claimant.mark)
     is_theirs = not is_free and standing(found, claimant) in (Standing.FOUND, Standing.OTHER_STATE)
     return Standing.OTHER_STATE if is_theirs else Standing.OURS
-
-
-def _is_labelled_for(found: Ownership, claimant: Claimant) -> bool:
-    # A subnet or route keeps its id through a replacement, so a restored state may record its successor.
-    is_successor = claimant.recorded and found.owner in claimant.later_owners
-    return is_successor or claimant.owner in (found.owner, found.moved_to)
 
 
 def _of_recorded(found: Ownership, claimant: Claimant) -> Standing:

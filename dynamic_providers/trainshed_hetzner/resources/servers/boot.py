@@ -39,8 +39,9 @@ def stale_boot_arguments(spec: MachineFields, servers: list[payloads.Server]) ->
     """The arguments of which some server's label shows another value."""
     wanted, stale = boot_values(spec), set()
     for server in servers:
-        renamed = server.labels.get(MOVED_TO) == spec.identity.owner
-        hashes = boot_hashes(spec, server.labels.get(OWNER) if renamed else None)
+        labels, identity = server.labels, spec.identity
+        renamed = labels.get(MOVED_TO) == identity.owner or labels.get(OWNER) == identity.moved_to
+        hashes = boot_hashes(spec, labels.get(OWNER) if renamed else None)
         seen = hashes_on(server)
         if seen.get("owner") == hashes["owner"]:  # an adopted server's hashes have another salt
             stale |= {name for name in wanted if seen[name] != hashes[name] and wanted[name] != UNKNOWN}

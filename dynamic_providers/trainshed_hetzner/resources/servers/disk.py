@@ -67,6 +67,8 @@ class Disk:
     def labels(self) -> dict[str, str]:
         """Those that describe the disk as it is."""
         labels = {key: self.server.labels[key] for key in (BOOT, IMAGE) if key in self.server.labels}
+        if self.op.previous is None and not self._has_our_hashes:  # they might fit a later name by chance
+            labels.pop(BOOT, None)
         if self.is_behind:
             return labels | {IMAGE: reference_to(self.server.image)}
         if self._edited("image") and labels.get(IMAGE) != reference_to(self.server.image):
@@ -102,7 +104,7 @@ class Disk:
 
     @property
     def has_old_user_data(self) -> bool:
-        if hashes_on(self.server).get("owner") != boot_hashes(self.spec)["owner"]:  # adopted, or its labels are gone
+        if not self._has_our_hashes:
             return self._edited("user_data")
         return "user_data" in stale_boot_arguments(self.spec, [self.server])
 
@@ -115,6 +117,11 @@ class Disk:
     def consents(self, argument: str) -> bool:
         policy = policy_of(argument)
         return bool(self.op.previous) and self.spec.values[policy] == "rebuild" and self.op.consents(policy, "rebuild")
+
+    @property
+    def _has_our_hashes(self) -> bool:
+        """Not if the server was adopted, or its labels are gone."""
+        return hashes_on(self.server).get("owner") == boot_hashes(self.spec)["owner"]
 
     def _edited(self, name: str) -> bool:
         return replace(self.op, spec=self.spec).edits(name)

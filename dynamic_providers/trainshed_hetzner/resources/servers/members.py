@@ -49,7 +49,7 @@ def _belongs(op: Operation[Any], server: payloads.Server, is_recorded: bool) -> 
         return found.owner == op.object_id
     if is_recorded:
         return op.standing(found, recorded=True) is not Standing.OTHER_RESOURCE
-    owners = {op.identity.owner, op.identity.current} if op.takes_over else {op.identity.owner}
+    owners = {op.identity.owner, op.identity.current} if op.takes_over or not op.previous else {op.identity.owner}
     if owners.isdisjoint((found.owner, found.moved_to)) or is_copy(op, server):
         return False
     if op.previous is None or op.verb == "check":  # neither is told the members

@@ -130,3 +130,8 @@ def test_no_server_is_deleted_to_replace_a_network_that_was_only_found(stack):
     stack.destroy()
     stack.up(pool())
     refused(stack, "did not make it", pool(), replace=["net"])
+
+
+def test_a_forced_address_is_refused_while_a_server_that_gives_it_up_might_go_first(stack):
+    stack.up({"address": ADDRESS, "server": SERVER.but(primary_ipv4_id=Ref("address"))})
+    refused(stack, "would not delete", {"server": SERVER, "address": ADDRESS}, replace=["address"])

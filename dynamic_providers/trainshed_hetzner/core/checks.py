@@ -246,12 +246,14 @@ def leftover_can_be_used(preview: AnyPreview) -> None:
     if preview.recorded or preview.identity.retained:
         return
     # From here, a forced replacement looks the same as a create that was killed before the state recorded it.
-    if not (preview.spec.values.get("delete_protection") or preview.takes_over or kept):
-        try:
+    try:
+        if not (preview.spec.values.get("delete_protection") or preview.takes_over or kept):
             refuse_protected(preview, handler.objects(preview.live), "A replacement cannot delete")
-        except HetznerError as error:
-            step = f"If this is no replacement, run {preview.take_over_step}."
-            raise HetznerError(f"{preview.worded(error)} {step}") from None
+        if preview.looks_forced and any(preview.has_come_first(Ownership.of(it)) for it in handler.users(preview.live)):
+            handler.refuse_if_held(preview.live)
+    except HetznerError as error:
+        step = f"If this is no replacement, run {preview.take_over_step}."
+        raise HetznerError(f"{preview.worded(error)} {step}") from None
     goes_on = not unusable and preview.rights is not Standing.OTHER_STATE
     outcome = "the resource goes on with it" if goes_on else "`up` refuses, and leaves it as it is"
     doubts = [name for name in preview.spec.opaque if preview.spec.declared_arguments[name].change is Change.REPLACE]
@@ -315,7 +317,7 @@ def _unseen_source_can_be_replaced(preview: AnyPreview) -> None:
 def sources_will_be_free(op: Operation[Any]) -> None:
     """Refuses to delete a dependant in vain. By now the engine has asked about every dependant that the state has."""
     for source in op.program.replacements.causes(op.identity.current):
-        if staying := [name for id, name in source.users.items() if not op.program.will_delete("servers", id)]:
+        if staying := [it.name for it in source.users if not op.program.will_delete("servers", it.id)]:
             raise held_unseen(source.object_id, staying)
 
 

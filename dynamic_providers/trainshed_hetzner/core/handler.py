@@ -1,7 +1,7 @@
 """What the lifecycle needs from each type of resource: its API calls and its checks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self
 
@@ -105,9 +105,9 @@ class Handler(ABC, Generic[F, Live]):
     def refuse_if_held(self, live: Live) -> None:
         """Raises if something that this stack will not remove would make the object's deletion fail."""
 
-    def users(self, live: Live) -> dict[str, str]:
-        """The names, by id, of the servers that Pulumi must delete before it can replace the object."""
-        return {}
+    def users(self, live: Live) -> Sequence[Named]:
+        """The servers that Pulumi must delete before it can replace the object."""
+        return ()
 
     def unwritten_parts(self, live: Live) -> dict[str, Any]:
         """Arguments with a key left out, so that adoption would remove something. Each has the value that keeps it."""

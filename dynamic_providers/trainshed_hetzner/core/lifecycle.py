@@ -252,10 +252,10 @@ class Lifecycle:
 
     def _warn_of_forced_sources(self, preview: Preview[Any, Any]) -> None:
         """No diff came before this check, so Pulumi will not delete these servers ahead of what they use."""
-        servers = {it.id: it.name for it in preview.handler.objects(preview.live)}
+        servers = {it.id for it in preview.handler.objects(preview.live)}
         for source in self.program.replacements.held_by(servers) if preview.handler.collection == "servers" else ():
             if (spec := self.program.planned(source.resource)) and not (source.obstacle or self.program.recorded(spec)):
-                why = held_unseen(source.object_id, [name for id, name in servers.items() if id in source.users])
+                why = held_unseen(source.object_id, [it.name for it in source.users if it.id in servers])
                 replace(preview, spec=spec).warn(f"If the plan says replace, `up` fails. {why}")
 
     def _note_replacement(self, op: Operation[Any], object_id: str, **facts: Any) -> None:

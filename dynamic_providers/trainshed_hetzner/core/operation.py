@@ -98,13 +98,13 @@ class Operation(Generic[F]):
         return found.stack == stack_hash(self.program.stack or self.identity.stack)
 
     def goes_as_a_dependant(self, server: Ownership) -> bool:
-        """Whether the engine deletes this server before a network or an address that it uses.
-
-        One that was compared first no longer depends on it. In `up` the order may differ, and it would go unnamed.
-        """
-        has_left = self.program.compared(server) and not self.program.will_delete("servers", server.id)
+        """Whether the engine deletes this server before a network or an address that it uses."""
         is_unrecorded = server.unfinished or self.has_yet_to_take_over(server)
-        return self.in_this_stack(server) and not (server.retained or is_unrecorded or has_left)
+        return self.in_this_stack(server) and not (server.retained or is_unrecorded or self.has_come_first(server))
+
+    def has_come_first(self, server: Ownership) -> bool:
+        """Then it no longer depends on this resource. In `up` the order may differ, and it would go unnamed."""
+        return self.program.compared(server) is not None and not self.program.will_delete("servers", server.id)
 
     def has_yet_to_take_over(self, found: Ownership) -> bool:
         return self.takes_over and self.in_this_stack(found) and not self.may_have_marked(found)

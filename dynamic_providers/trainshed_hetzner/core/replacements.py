@@ -1,7 +1,9 @@
 """The objects that this run replaces, and what ties one replacement to another."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ..cloud.payloads import Named
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,7 @@ class Replacement:
     deletes: bool = True  # not if the object is gone, another resource's or retained
     given_away: bool = False  # another resource has adopted it
     obstacle: str | None = None  # why deleting it would fail
-    users: Mapping[str, str] = field(default_factory=dict)  # the names of the servers that must go first, by id
+    users: Sequence[Named] = ()  # the servers that must go first
     sources: tuple[str, ...] = ()  # the ids of the objects whose replacement deletes this one first
 
 
@@ -42,7 +44,7 @@ class Replacements:
 
     def held_by(self, server_ids: Iterable[str]) -> list[Replacement]:
         wanted = set(server_ids)
-        return [it for it in self._all.copy().values() if not wanted.isdisjoint(it.users)]
+        return [it for it in self._all.copy().values() if any(user.id in wanted for user in it.users)]
 
     def causes(self, resource: str) -> list[Replacement]:
         """The replacements that delete this resource's object as a dependant, however indirectly."""

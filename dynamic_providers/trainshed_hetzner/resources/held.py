@@ -11,17 +11,13 @@ from ..errors import HetznerError, some
 from ..identity import Ownership
 
 
-def _servers(api: Api, ids: Collection[str]) -> list[payloads.Named]:
+def servers_with(api: Api, ids: Collection[str]) -> list[payloads.Named]:
     return [it for it in (api.all(payloads.Named, "servers") if ids else []) if it.id in ids]
 
 
 def existing_servers(api: Api, ids: Collection[str]) -> list[str]:
     """Leaves out deleted servers, which Hetzner can go on listing in the objects that they used."""
-    return [it.id for it in _servers(api, ids)]
-
-
-def names_by_id(api: Api, ids: Collection[str]) -> dict[str, str]:
-    return {it.id: it.name for it in _servers(api, ids)}
+    return [it.id for it in servers_with(api, ids)]
 
 
 def take_over_first(op: Operation[Any], servers: Iterable[payloads.Named]) -> str | None:
@@ -36,7 +32,7 @@ def alias_step(op: Operation[Any]) -> str:
 
 def refuse_users(op: Operation[Any], live: payloads.Named, ids: Collection[str]) -> None:
     """Refuses to replace an object in use, where Pulumi may try to delete it with its servers in place."""
-    if users := _servers(op.api, ids):
+    if users := servers_with(op.api, ids):
         step = alias_step(op) if op.changes_provider else "Declare the new one under another resource name"
         names = some(f"{it.name} ({it.id})" for it in users)
         raise HetznerError(f"{live.name} cannot be replaced while it has servers: {names}. {step}.")
@@ -44,7 +40,7 @@ def refuse_users(op: Operation[Any], live: payloads.Named, ids: Collection[str])
 
 def refuse_strangers(op: Operation[Any], live: payloads.Named, ids: Collection[str]) -> None:
     """Refuses to replace what another stack's server uses. Pulumi would delete the dependants and only then fail."""
-    if strangers := [it for it in _servers(op.api, ids) if not op.goes_as_a_dependant(Ownership.of(it))]:
+    if strangers := [it for it in servers_with(op.api, ids) if not op.goes_as_a_dependant(Ownership.of(it))]:
         step = take_over_first(op, strangers) or "Take it off them first, or undo the change."
         raise HetznerError(
             f"{live.name} cannot be replaced while servers that this run would not delete use it: "

@@ -45,7 +45,7 @@ def children_of(network: payloads.Network) -> list[Child[payloads.Network]]:
     return subnets + [Child(network, "route", it.destination) for it in network.routes]
 
 
-def _servers_in(op: Operation[Any], network: payloads.Network, ip_range: str) -> list[payloads.Server]:
+def servers_in(op: Operation[Any], network: payloads.Network, ip_range: str) -> list[payloads.Server]:
     return [
         server
         for server in (op.api.all(payloads.Server, "servers") if network.servers else [])
@@ -53,12 +53,8 @@ def _servers_in(op: Operation[Any], network: payloads.Network, ip_range: str) ->
     ]
 
 
-def names_in(op: Operation[Any], network: payloads.Network, ip_range: str) -> dict[str, str]:
-    return {it.id: it.name for it in _servers_in(op, network, ip_range)}
-
-
 def _members(op: Operation[Any], network: payloads.Network, ip_range: str, *, ours_too: bool) -> list[str]:
-    servers = _servers_in(op, network, ip_range)
+    servers = servers_in(op, network, ip_range)
     members = [f"{it.name} ({it.id})" for it in servers if ours_too or not op.goes_as_a_dependant(Ownership.of(it))]
     if ip_range == network.ip_range:
         members += [f"load balancer {balancer}" for balancer in network.load_balancers]
@@ -72,9 +68,9 @@ def _members(op: Operation[Any], network: payloads.Network, ip_range: str, *, ou
 def refuse_replacing_around_strangers(op: Operation[Any], network: payloads.Network, ip_range: str) -> None:
     """Refuses to replace a range that others use. The engine would delete this stack's servers before it failed."""
     if op.changes_provider:
-        refuse_users(op, network, names_in(op, network, ip_range))
+        refuse_users(op, network, [it.id for it in servers_in(op, network, ip_range)])
     if strangers := _members(op, network, ip_range, ours_too=False):
-        step = take_over_first(op, _servers_in(op, network, ip_range))
+        step = take_over_first(op, servers_in(op, network, ip_range))
         raise HetznerError(
             f"{ip_range} cannot be replaced while it has members that this run would not delete: {some(strangers)}. "
             + (step or "Detach them in an `up` of its own, or in the console, or undo the change.")
@@ -108,8 +104,8 @@ class NetworkHandler(LabelledHandler[NetworkFields, payloads.Network]):
     def refuse_if_held(self, live: payloads.Network) -> None:
         refuse_replacing_around_strangers(self.op, live, live.ip_range)
 
-    def users(self, live: payloads.Network) -> dict[str, str]:
-        return names_in(self.op, live, live.ip_range)
+    def users(self, live: payloads.Network) -> list[payloads.Server]:
+        return servers_in(self.op, live, live.ip_range)
 
     def release(self, live: payloads.Network) -> None:
         refuse_while_attached(self.op, live, live.ip_range)  # Hetzner would detach them, whoever they belong to

@@ -13,7 +13,7 @@ from ..errors import HetznerError, suggest
 from ..fields import Arg, Change, Out, arg
 from ..resource import Resource
 from ..values import Cidr, Id, ZoneName, lower, private_range
-from .network import names_in, refuse_replacing_around_strangers, refuse_while_attached
+from .network import refuse_replacing_around_strangers, refuse_while_attached, servers_in
 from .network_child import (
     NetworkChild,
     NetworkChildFields,
@@ -100,8 +100,8 @@ class NetworkSubnetHandler(ChildHandler[NetworkSubnetFields, payloads.Network]):
     def refuse_if_held(self, live: NetworkChild) -> None:
         refuse_replacing_around_strangers(self.op, live.parent, live.key)
 
-    def users(self, live: NetworkChild) -> dict[str, str]:
-        return names_in(self.op, live.parent, live.key)
+    def users(self, live: NetworkChild) -> list[payloads.Server]:
+        return servers_in(self.op, live.parent, live.key)
 
     def removal(self, child: NetworkChild) -> Request:
         refuse_while_attached(self.op, child.parent, child.key)

@@ -13,7 +13,7 @@ from ..fields import Arg, Change, Out, arg
 from ..identity import OWNER, Ownership
 from ..resource import Resource
 from ..values import Flag, lower
-from .held import names_by_id, refuse_strangers, refuse_users
+from .held import refuse_strangers, refuse_users, servers_with
 from .located import LocatedFields, LocatedSchema, location_exists
 
 
@@ -95,8 +95,8 @@ class PrimaryIpHandler(LabelledHandler[PrimaryIpFields, payloads.PrimaryIp]):
         refuse = refuse_users if self.op.changes_provider else refuse_strangers
         refuse(self.op, live, [live.assignee_id] if live.assignee_id else [])
 
-    def users(self, live: payloads.PrimaryIp) -> dict[str, str]:
-        return names_by_id(self.api, [live.assignee_id] if live.assignee_id else [])
+    def users(self, live: payloads.PrimaryIp) -> list[payloads.Named]:
+        return servers_with(self.api, [live.assignee_id] if live.assignee_id else [])
 
     def release(self, live: payloads.PrimaryIp) -> None:
         if live.assignee_id:

@@ -95,7 +95,8 @@ def objection_to_deleting(things, thing, old, goal, *, resumes_a_replacement=Fal
         )
         return None if unwanted or not record.server else "no cause"
     edited = {name for name in thing.asked.keys() | asked.keys() if thing.asked.get(name) != asked.get(name)}
-    if resumes_a_replacement and thing.kind == goal.kind.removesuffix("Pool"):  # the causes of any replacement count
+    is_replaced = resumes_a_replacement and thing.kind == goal.kind.removesuffix("Pool") and not goal.protect
+    if is_replaced:  # the causes of any replacement count
         needs_another = thing.kind == "Server" and not _objection_to_new_servers(things, [thing], goal, edited)
         if needs_another or edited & REPLACING_EDITS.get(thing.kind, set()):
             return None

@@ -178,13 +178,14 @@ class User:
 
     def _could_not_be_known(self, call, promise):
         if call.verb == "delete":
-            # The check of a forced replacement is given no id, so only labels with today's names lead it to the object.
-            is_hidden = any(map(console.has_lost_its_labels, self.witness.things.of(call.entry)))
-            is_hidden |= any(map(console.was_renamed, self.witness.things.of(call.entry)))
-            is_hidden |= self.stack.name != self._settled_as or call.entry.name not in promise.preview.steps
+            # Without a diff, only labels with today's names lead a provider to the object.
+            own = self.witness.things.of(call.entry)
+            is_renamed = self.stack.name != self._settled_as or call.entry.name not in promise.preview.steps
+            is_hidden = call.replacing == "forced" and (is_renamed or any(map(console.was_renamed, own)))
+            is_hidden |= call.replacing != "diff" and any(map(console.has_lost_its_labels, own))
             is_foreseen = call.entry.name in promise.fails_if_forced
-            has_orphans = any(self._is_an_orphan(it, promise) for it in call.users)
-            is_excused = is_foreseen or has_orphans or (is_hidden and call.replacing != "diff")
+            has_orphans = any(self._is_an_orphan(it, promise) and it.id in str(call.error) for it in call.users)
+            is_excused = is_foreseen or has_orphans or is_hidden
             return STEP.search(str(call.error)) or (call.replacing and is_excused)
         if call.entry.uid in self.witness.unseen and STEP.search(str(call.error)):
             return True  # a provider move is not diffed, and a check is given no id, so it took a namesake for it
@@ -230,10 +231,12 @@ class User:
         return found
 
     def _compare_with(self, promise):
-        harms, steps = self.witness.harms, self.stack.last.steps
+        harms, steps, things = self.witness.harms, self.stack.last.steps, self.witness.things
         if promise.preview.races and promise.preview.steps != steps:
             return  # the engine's order decided, and the witness has judged what it destroyed
-        for line in () if self.witness.unseen or self.witness.kept else promise.lines:  # see `_could_not_be_known`
+        kept = [part for its in self.witness.kept.values() for it in its for part in (it, *things.dying_with(it))]
+        unknowable = {it.id for it in things.values() if it in kept or it.resources & self.witness.unseen}
+        for line in (it for it in promise.lines if it.id.partition("/")[0] not in unknowable):
             done = {(line.verb, line.id), ("delete", line.id)} & harms or line.id.endswith("/attachment")
             thing = self.witness.things.get(line.id)
             was_done = line.verb == "unprotect" and thing and not thing.record.protected  # by a killed run's action

@@ -51,8 +51,9 @@ class Witness:
         self.things = Things(emulator)
         self.things.look()
         self.printed, self.calls, self.harms = "", [], set()  # of the latest command
-        self.unseen = set()  # the uids of its resources that a provider move replaced when their objects were gone
+        self.unseen = set()  # the uids and URNs of resources that a provider move replaced when their objects were gone
         self.kept = {}  # by uid: the things that it replaced and an inherited retain_on_delete kept
+        self._emptied = set()  # of those, the networks and subnets whose servers it deleted first
         self._stack = self._call = self._promise = self._replacement = self._reason = None
         self.meanwhile = None  # what someone else does to a resource's object between its Diff and its update
         self._owners = {}  # for each thing, the stack and the uid of the resource that last recorded it
@@ -68,7 +69,9 @@ class Witness:
         for thing, stack in records:
             whole = self.things.get(thing.id.partition("-")[0], thing)
             if has_lost_its_labels(whole) and sum(it is thing for it, _ in records) > 1:
-                picked = [it for it in self.things.dying_with(thing) if it.kind == "PrimaryIp"]
+                picked = [
+                    it for it in self.things.dying_with(thing) if it.kind == "PrimaryIp" and it not in self._owners
+                ]
                 for it in (thing, *picked):
                     it.holders.add(stack)
                 self._owners.pop(thing, None)
@@ -89,7 +92,7 @@ class Witness:
         self._stack, self._previewed, stack.observe = stack, bool(promise), self._observe
         self._promise = promise or Promise(self.things, stack)
         self.printed, self.calls, self.harms, self._findings = "", [], set(), []
-        self.unseen, self.kept = set(), {}
+        self.unseen, self.kept, self._emptied = set(), {}, set()
         self._was_on = {it for it in self.things.all("Server") if it.record.status != "off"}
         for thing in self.things.values() if not self.things.state.running else ():
             thing.doomed = False  # Hetzner has refused
@@ -134,7 +137,7 @@ class Witness:
             return None
         if verb == "delete":
             call.deleted.append(thing)
-        if verb == "delete" and thing in self.kept.get(call.entry.uid, ()) and not thing.kind.startswith("Network"):
+        if verb == "delete" and thing in self.kept.get(call.entry.uid, ()) and thing not in self._emptied:
             self._find("retained", f"{call} sent {exchange}, though its parent has retain_on_delete")
         if not self._promise.names(verb, thing):
             self._find(f"unnamed {verb}", f"{call} sent {exchange}, and the preview did not name {thing}")
@@ -179,7 +182,9 @@ class Witness:
             self._replacement, self._reason = dict.fromkeys(doomed, objection), reason
             olds = filter(None, map(self._stack.entries.get, doomed))
             self.kept |= {it.uid: self.things.of(it) for it in olds if it.inherits_retention}
-            self.unseen |= {entry.uid} if reason == "provider" and not self.things.of(entry) else set()
+            emptied = [it for kept in self.kept.values() for it in kept if it.kind.startswith("Network")]
+            self._emptied = {it for it in emptied if self.things.users(it)} | self._emptied
+            self.unseen |= {entry.uid, entry.key} if reason == "provider" and not self.things.of(entry) else set()
             try:
                 yield
             finally:
@@ -244,6 +249,7 @@ class Witness:
         for rank, thing in enumerate(own):
             if call.adopts(thing) or "TRAINSHED_TAKE_OVER" in stack.environment:
                 thing.holders, thing.found = {stack}, False
+                thing.finders.discard(stack)
             elif not thing.finished:
                 thing.holders = {stack}
             elif thing.retained and (call.verb == "create" or stack in thing.finders):
@@ -279,7 +285,7 @@ class Witness:
             if entry.retain_on_delete:
                 thing.retained = True
             elif thing.handed_over:  # the cloud is as after a recorded adoption, so a deletion could be a loss
-                if not re.search(rf"{thing.id} (stays|belongs to another resource now)", self.printed):
+                if not re.search(rf" {thing.id} (stays|belongs to another resource now)", self.printed):
                     self._find("forgotten", f"{thing} was handed over, and {entry.name!r} let it go in silence")
             elif not (thing.found or entry.deleted_with or "TRAINSHED_GONE" in self._stack.environment):
                 self._find("forgotten", f"{thing} still exists, and {entry.name!r} no longer records it")

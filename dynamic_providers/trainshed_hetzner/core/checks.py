@@ -101,7 +101,7 @@ def cannot_be_used(preview: AnyPreview) -> HetznerError:
     if preview.recorded and (preview.recorded.identity.retained or may_be_retained_unseen(preview)):
         return HetznerError(
             f"{subject} would have to be replaced to change {edits}, but retain_on_delete keeps it, and the new one "
-            "needs its place. Undo the edit, remove retain_on_delete and run `pulumi up`, and then edit again."
+            "needs its place. Undo the edit, remove that option here or on a parent, run `pulumi up`, and edit again."
         )
     return HetznerError(
         f"{subject} is left from an earlier run of this stack, and would have to be replaced to change {edits}. "
@@ -168,24 +168,6 @@ def refuse_sharing(preview: AnyPreview, name: str, source: type[Fields] | None =
 def is_declared_once(preview: AnyPreview) -> None:
     refuse_sharing(preview, "adopt_id")
     refuse_sharing(preview, "name")
-
-
-def adopted_object_is_not_replaced(preview: AnyPreview) -> None:
-    if not preview.adopt_id or not (found := preview.found):
-        return
-    if preview.difference.replaces:
-        raise cannot_be_used(preview)
-    if preview.intent is not Intent.ADOPT or found.retained or preview.identity.retained:
-        return
-    if preview.takes_over and not preview.recorded:
-        return
-    # `up --replace` checks a resource without its state. Only the labels show that it was adopted before.
-    is_ours = preview.identity.owner in (found.owner, found.moved_to) and preview.may_have_marked(found)
-    if preview.recorded or (is_ours and preview.state_mark and not (found.adopting or found.unfinished)):
-        raise HetznerError(
-            f"{preview.identity.kind} {found.id} already belongs to this resource, and a replacement would delete it "
-            "before it could be adopted again. Remove adopt_id, which is no longer needed."
-        )
 
 
 def adoption_matches(preview: AnyPreview, written: Collection[str]) -> None:
@@ -272,67 +254,4 @@ def _may_be_in_the_state(preview: AnyPreview, found: Ownership) -> bool:
     return made_by_an_earlier_release or preview.program.follows_a_provider_move(preview.spec)
 
 
-def old_object_can_be_deleted(preview: AnyPreview) -> None:
-    """Refuses to replace an object that cannot be deleted, since Pulumi would delete its dependants first."""
-    edits = " and ".join(sorted(map(preview.term, preview.difference.replaces)))
-    edited = edits and preview.previous and not preview.previous.identity.retained
-    if preview.live is not None and (edited or preview.plan_deletes_it):
-        cause = f"Changing {edits if edited else 'the provider or options'} replaces"
-        refuse_protected(preview, preview.handler.objects(preview.live), cause)
-        if preview.plan_deletes_it or preview.replacement_is_certain or preview.intent is Intent.DEPENDANT:
-            preview.handler.refuse_if_held(preview.live)
-
-
-def provider_move_is_no_take_over(preview: AnyPreview) -> None:
-    """A provider move is not diffed, and in a take-over the labels do not show which object the state records."""
-    if preview.takes_over and preview.changes_provider and not preview.program.was_compared(preview.spec):
-        raise HetznerError(f"Another provider would replace it. {TAKE_OVER_FIRST} Use the former provider for that.")
-
-
-def source_can_be_replaced(preview: AnyPreview) -> None:
-    """Refuses if a source cannot be replaced. Under `up --replace`, a dependant's diff is the first sign of that."""
-    sources = preview.program.replacements.of_ids(preview.linked_ids)
-    if not sources and not any(preview.program.will_delete("servers", it) for it in preview.linked_ids):  # members
-        _unseen_source_can_be_replaced(preview)
-    for source in sources:
-        if source.obstacle and (preview.difference.replaces or source.deletes):
-            raise HetznerError(
-                f"Pulumi would fail to replace {source.object_id}, which it depends on. {source.obstacle}"
-            )
-
-
-def _unseen_source_can_be_replaced(preview: AnyPreview) -> None:
-    """The source's check was given no id, and its labels did not lead to the object. This resource has the id."""
-    assert preview.previous
-    if preview.linked_ids and preview.program.stack not in (None, preview.identity.stack):
-        raise HetznerError("The stack was renamed. Run `pulumi up` once without --replace, which updates its labels.")
-    for name in preview.difference.replaces & preview.spec.unknown:
-        object_id, collection = str(preview.previous.values[name]), preview.spec.declared_arguments[name].link
-        source = preview.api.one(Named, collection, object_id) if object_id.isdecimal() else None
-        if source and source.delete_protection and not Ownership.of(source).retained:
-            problem = f"Pulumi would fail to replace {source.name}, which it depends on, since that is protected."
-            raise HetznerError(problem, remedy=Remedy.UNPROTECT)
-
-
-def sources_will_be_free(op: Operation[Any]) -> None:
-    """Refuses to delete a dependant in vain. By now the engine has asked about every dependant that the state has."""
-    for source in op.program.replacements.causes(op.identity.current):
-        if staying := [it.name for it in source.users if not op.program.will_delete("servers", it.id)]:
-            raise held_unseen(source.object_id, staying)
-
-
-def held_unseen(object_id: str, servers: list[str]) -> HetznerError:
-    return HetznerError(
-        f"Pulumi would fail to replace {object_id}, since the state does not show that {some(servers)} uses it. "
-        "Undo that edit. Then pass the server its resource's `.id` and run `pulumi up`, or detach the server."
-    )
-
-
-REPLACEMENT_CHECKS = (adopted_object_is_not_replaced, old_object_can_be_deleted)
-CHECKS = (
-    provider_move_is_no_take_over,
-    is_declared_once,
-    adoption_is_announced,
-    leftover_can_be_used,
-    sources_will_be_free,
-)
+CHECKS = (is_declared_once, adoption_is_announced, leftover_can_be_used)

@@ -157,9 +157,8 @@ class ChildHandler(Handler[F, Child[Parent]]):
 
     def find(self) -> Child[Parent] | None:
         op = self.op
-        # A provider move is not diffed, so its check must find the old child, whatever the new parent is.
-        moves = op.verb == "check" and op.changes_provider
-        former = self._find_in(op.recorded.values[self.parent_argument]) if moves and op.recorded else None
+        former_parent = op.recorded.values[self.parent_argument] if op.recorded else UNKNOWN
+        former = self._find_in(former_parent) if op.checks_a_provider_move else None
         return former or self._find_in(_id_in(op, self.parent_argument))
 
     def _find_in(self, parent_id: str) -> Child[Parent] | None:

@@ -161,7 +161,7 @@ class LabelledHandler(Handler[F, Live]):
         op, found = self.op, cast(list[Live], find_labelled(self.op, self.payload, self.collection))
         # An object that was renamed in the console looks like a copy. A retained one still counts, since it may hold
         # data, and so does one that a provider move may be about to delete.
-        moves = op.verb == "check" and op.changes_provider and not op.program.was_compared(op.spec)
+        moves = op.checks_a_provider_move
         found = [it for it in found if moves or not is_copy(op, it) or (RETAINED in it.labels and not op.recorded)]
         return min(found, key=lambda it: (is_copy(op, it), self.standing(it), int(it.id)), default=None)
 

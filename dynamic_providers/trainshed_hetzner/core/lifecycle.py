@@ -19,15 +19,11 @@ from ..migrations import upgrade
 from . import steps
 from .checks import (
     CHECKS,
-    REPLACEMENT_CHECKS,
     adoption_matches,
     existing,
-    held_unseen,
     other_state,
     problems,
     refuse_if_half_adopted,
-    source_can_be_replaced,
-    sources_will_be_free,
     why_it_must_stay,
 )
 from .diff import is_as_recorded, needs_nothing, preview_of, state_is_stale, warn_of_drift
@@ -49,6 +45,7 @@ from .ownership import FOUND, HOLDER, SEEN_BY, Standing
 from .presence import earlier_tokens, require_same_project, seen_by
 from .program import Program
 from .relink import relinked
+from .replacement_checks import REPLACEMENT_CHECKS, source_can_be_replaced, sources_will_be_free, warn_of_forced_sources
 from .replacements import Replacement
 
 Properties = Mapping[str, Any]
@@ -221,7 +218,7 @@ class Lifecycle:
             spec = spec.with_values({}, spec.identity.model_copy(update={"refreshed": refreshed}))
             op = replace(op, previous=as_drift(op.previous, spec))
         preview = preview_of(handler := handler_for(op, spec), live)
-        checks = (*CHECKS, *REPLACEMENT_CHECKS, *handler.replacement_checks, *handler.checks)
+        checks = (*CHECKS, sources_will_be_free, *REPLACEMENT_CHECKS, *handler.replacement_checks, *handler.checks)
         refusals = list(problems(preview, [lambda it: adoption_matches(it, written)]))
         if refusals := refusals or list(problems(preview, checks)):
             return spec, refusals
@@ -233,7 +230,8 @@ class Lifecycle:
             self.program.note_continued(spec, preview.found.id)
         if preview.may_be_forced or preview.plan_deletes_it:
             self._note_undiffed_replacement(preview)
-        elif preview.found and op.intent is Intent.CREATE_OR_FORCED and not op.identity.retained:  # but once was
+        elif preview.found and op.intent is Intent.CREATE_OR_FORCED and not op.identity.retained:
+            # The object is labelled as retained, but the program no longer retains it.
             obstacle = why_it_must_stay(preview)
             self._note_replacement(op, preview.found.id, certain=False, deletes=False, obstacle=obstacle)
         return forecast(preview), []
@@ -246,17 +244,9 @@ class Lifecycle:
             losses = [it for it in handler.losses(live) if it.object_id != object_id]
             self.program.note_at_risk(it.harm for it in losses)
             self._name(preview, caused([it for it in losses if it.what == "restart"], "", certain=False))
-            self._warn_of_forced_sources(preview)
+            warn_of_forced_sources(preview)
         facts = {"certain": True, "obstacle": why_it_must_stay(preview), "users": handler.users(live)}
         self._note_replacement(preview, object_id, **facts)
-
-    def _warn_of_forced_sources(self, preview: Preview[Any, Any]) -> None:
-        """No diff came before this check, so Pulumi will not delete these servers ahead of what they use."""
-        servers = {it.id for it in preview.handler.objects(preview.live)}
-        for source in self.program.replacements.held_by(servers) if preview.handler.collection == "servers" else ():
-            if (spec := self.program.planned(source.resource)) and not (source.obstacle or self.program.recorded(spec)):
-                why = held_unseen(source.object_id, [it.name for it in source.users if it.id in servers])
-                replace(preview, spec=spec).warn(f"If the plan says replace, `up` fails. {why}")
 
     def _note_replacement(self, op: Operation[Any], object_id: str, **facts: Any) -> None:
         replacements, kind = self.program.replacements, op.identity.kind
@@ -309,7 +299,7 @@ class Lifecycle:
         return DiffResult(changes=True, replaces=["id"], delete_before_replace=True)
 
     def _operation(self, verb: Verb, spec: Fields, previous: Fields | None, object_id: str | None) -> Operation[Any]:
-        self.program.note_call(spec)
+        self.program.note_call(spec, previous)
         intent = intent_of(
             verb,
             has_state=previous is not None,

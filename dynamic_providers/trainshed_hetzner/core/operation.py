@@ -59,6 +59,11 @@ class Operation(Generic[F]):
         return self.program.changes_provider(self.spec)
 
     @property
+    def checks_a_provider_move(self) -> bool:
+        """Such a replacement is not diffed, so its check must find the old object without an id."""
+        return self.verb == "check" and self.changes_provider and not self.program.was_compared(self.spec)
+
+    @property
     def takes_over(self) -> bool:
         return self.program.has_label(self.api.session.settings.take_over)
 

@@ -38,7 +38,7 @@ class Claimant:
     recorded: bool  # the state holds the object's id
     holder: str | None = None  # the mark that the state recorded with that id
     only_found: bool = False  # the state says that the resource found the object, and did not make it
-    later_owners: frozenset[str] = frozenset()  # those that its names have given since, which a successor gets
+    later_owners: frozenset[str] = frozenset()  # the owners that the resource's names give after a rename
     takes_over: bool = False  # the user has asked this run to take the stack's objects over
 
 

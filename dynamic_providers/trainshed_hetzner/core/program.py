@@ -40,7 +40,6 @@ class Program:
         self._read: set[tuple[str, str]] = set()  # objects that a `get` reads
         self._at_risk: set[Harm] = set()  # what `up --replace` would delete, which no line names
         self._tokens: set[str] = set()  # the hashes of earlier tokens that belong to this project
-        self._former_stacks: set[str] = set()  # the hash of the stack's label before a rename
         self._labels: set[str] = set()  # the stack's, in the program and in the state, which may predate a rename
         self.replacements = Replacements()
         self.stack: str | None = None  # the stack's present label
@@ -59,9 +58,13 @@ class Program:
         self._addresses.update(str(spec.values[name]) for name in spec.address_arguments)
 
     def note_stateless(self, identity: Identity) -> None:
-        """Links the check of a dependant that is deleted early to its diff, which had a renamed stack's old owner."""
+        """Copies a dependant's notes to its new owner. After a stack rename, its diff still had the old one."""
         states = self._recorded.copy() if len(self._labels) > 1 and identity.owner not in self._recorded else {}
-        keys = [key for key, it in states.items() if it.identity.key == identity.key and key not in self._planned]
+        keys = [
+            key
+            for key, it in states.items()
+            if it.identity.key == identity.key and (it.identity.owner, it.identity.current) not in self._renamed
+        ]
         if len(keys) == 1 and (then := states[keys[0]].identity).stack != identity.stack:
             self._renamed[then.owner, then.current] = identity.owner
             for notes in cast("list[dict[str, object]]", [self._recorded, self._state_ids, self._named]):
@@ -70,8 +73,8 @@ class Program:
             for it in self.replacements.of_resource(keys[0]):
                 self.replacements.note(replace(it, resource=identity.owner))
 
-    def note_call(self, spec: Fields) -> None:
-        self._labels.add(spec.identity.stack)
+    def note_call(self, spec: Fields, previous: Fields | None) -> None:
+        self._labels.update([it.identity.stack for it in (spec, previous) if it])
 
     def has_label(self, label: str | None) -> bool:
         return label in self._labels
@@ -81,7 +84,6 @@ class Program:
         if previous:
             self._recorded[key] = previous
             self._renamed[previous.identity.owner, previous.identity.current] = key
-            self._former_stacks.update({stack_hash(previous.identity.stack)} - {stack_hash(spec.identity.stack)})
         elif self.changes_provider(spec) or self.follows_a_provider_move(spec):
             self._moved.add(key)
         self._planned[key] = spec
@@ -264,9 +266,9 @@ class Program:
     def declares_key(self, key: str) -> bool:
         return key in self._declared
 
-    def cannot_place(self, found: Ownership) -> bool:
-        """Whether only its diff can show that the object's resource is declared, as its labels are gone or outdated."""
-        return found.owner is None or found.stack in self._former_stacks
+    def cannot_identify(self, found: Ownership) -> bool:
+        """Whether the labels cannot identify the object's resource: they are gone, or predate a stack rename."""
+        return found.owner is None or found.stack in {stack_hash(it) for it in self._labels.copy() - {self.stack}}
 
     def _checked(self, found: Ownership) -> Fields | None:
         for key, spec in self._planned.copy().items():

@@ -12,7 +12,7 @@ class Replacement:
     object_id: str
     resource: str  # `Identity.current`
     certain: bool = True
-    deletes: bool = True  # not if the object is gone, another resource's or retained
+    deletes: bool = True  # not if the object is gone, another resource's, or was only found
     given_away: bool = False  # another resource has adopted it
     obstacle: str | None = None  # why deleting it would fail
     users: Sequence[Named] = ()  # the servers that must go first

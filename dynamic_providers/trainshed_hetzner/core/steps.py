@@ -130,8 +130,9 @@ def _recover(handler: AnyHandler) -> Any:
         return live
     # The plan may have named its deletion for a replacement that the engine takes to be half done already.
     is_named = preview.rights is Standing.OURS and all(op.gate.allows(it.harm) for it in handler.losses(live))
-    # A network and its parts hold nothing by now: their servers went first, and only a successor brings those back.
-    is_named &= handler.collection == "networks" or not may_be_retained_unseen(preview)
+    # Pulumi has already deleted the servers in this network or subnet, and makes them again only after this create.
+    old = op.program.replacements.get(op.identity.kind, found.id)
+    is_named &= bool(old and old.users and handler.collection == "networks") or not may_be_retained_unseen(preview)
     if not (is_named or handler.is_disposable(live)):
         raise cannot_be_used(preview)
     _require_named(preview)

@@ -42,7 +42,7 @@ class VolumeAttachmentSchema(ChildSchema):
         "Ask Hetzner to mount it when attaching. Unreliable beside `user_data`.", Change.RECORD, default=False
     )
     shutdown_before_detach: Arg[Flag] = arg(
-        "Shut the server down first, so that it unmounts the volume. If the server stays, `up` starts it again.",
+        "Shut the server down first, so that it unmounts the volume. It is started again, unless it is being replaced.",
         Change.RECORD,
         default=False,
     )
@@ -116,7 +116,7 @@ class VolumeAttachmentHandler(ChildHandler[VolumeAttachmentFields, payloads.Serv
     note_suffixes = (STOPS,)
 
     def notes(self, parent: payloads.Named) -> dict[str, str]:
-        """The server's mark shows later if it has changed hands, and the key if the program has dropped this."""
+        """The server's mark, to detect a take-over, and this resource's key, to recognise it after a stack rename."""
         note = f"{Ownership.of(parent).mark or 0}.{self.op.identity.key}"
         return {STOPS: note} if self.spec.shutdown_before_detach else {}
 

@@ -5,11 +5,11 @@ from typing import Any
 from pulumi.runtime.rpc import UNKNOWN
 
 from ...cloud import payloads
-from ...core.checks import pulumi_protects, refuse_protected
 from ...core.operation import Preview
-from ...errors import HetznerError, some
+from ...errors import HetznerError
 from ...fields import Fields
 from .fields import MachineFields
+from .harms import refuse_to_wipe
 from .members import servers_of
 
 
@@ -21,9 +21,7 @@ def fits_its_snapshot(preview: Preview[MachineFields, Any]) -> None:
     rebuilt = [] if preview.creating or spec.on_image_change != "rebuild" else servers_of(preview.live)
     existing = preview.program.continued(spec, "image")
     if not existing:
-        refuse_protected(preview, rebuilt, "A rebuild would wipe")
-        if rebuilt and preview.identity.protected:
-            raise pulumi_protects(f"{some(it.name for it in rebuilt)} would be wiped", preview.because_of(["image"]))
+        refuse_to_wipe(preview, rebuilt, ["image"])
     for it in map(catalogue.server_type, spec.server_types()):
         if existing:
             image = preview.api.one(payloads.Image, "images", existing)

@@ -8,10 +8,10 @@ from pulumi.runtime.rpc import UNKNOWN
 from ...cloud import payloads
 from ...cloud.catalogue import in_stock, sold_in
 from ...cloud.sdk import Harm
-from ...core.checks import held_unseen
 from ...core.handler import Check
 from ...core.intent import Intent
 from ...core.operation import Preview
+from ...core.replacement_checks import held_unseen
 from ...errors import HetznerError, Remedy, some
 from ...fields import leaves
 from ...identity import OWNER, RANK, RETAINED, Ownership
@@ -232,7 +232,7 @@ def no_member_is_adopted(preview: MachinePreview) -> None:
     for server in servers_of(preview.live):
         is_pool, program = isinstance(preview.live, Members), preview.program
         found = Ownership.of(server)
-        may_be_declared = program.declares(found) or program.cannot_place(found)
+        may_be_declared = program.declares(found) or program.cannot_identify(found)
         is_member = preview.intent is Intent.ADOPT and RANK in server.labels and may_be_declared
         if program.adopts("Server", server.id) if is_pool else is_member:
             raise HetznerError(

@@ -60,11 +60,16 @@ def of_rebuilds(op: Operation[Any], disks: list[Disk], given: Fields) -> list[Ef
             effects += caused(wipe, not_known(op, doubts), certain=False)
         elif disk.rebuilding and allowed:
             effects += caused(wipe, "an earlier run was interrupted while it rebuilt it", certain=False)
-    refuse_protected(op, [it.server for it in doomed], "A rebuild would wipe")
-    if doomed and op.identity.protected:
-        loss = f"{some(it.server.name for it in doomed)} would be wiped"
-        raise pulumi_protects(loss, op.because_of(doomed[0].reasons_to_rebuild))
+    if doomed:
+        refuse_to_wipe(op, [it.server for it in doomed], doomed[0].reasons_to_rebuild)
     return effects
+
+
+def refuse_to_wipe(op: Operation[Any], servers: list[payloads.Server], arguments: list[str]) -> None:
+    """Refuses a rebuild of servers that Hetzner or Pulumi protects."""
+    refuse_protected(op, servers, "A rebuild would wipe")
+    if servers and op.identity.protected:
+        raise pulumi_protects(f"{some(it.name for it in servers)} would be wiped", op.because_of(arguments))
 
 
 def of_refit(refit: Refit, given: Fields) -> list[Effect]:
@@ -113,7 +118,7 @@ def _is_removed(op: Operation[Any], attachment: Child[payloads.Server]) -> bool:
     may_stop = note or (found.owner and found.mark is None and not found.unfinished)  # an earlier release did not say
     if not may_stop or not (op.in_this_stack(found) or found.stack is None):
         return False
-    key = parts(note, 3)[2] if program.cannot_place(found) else None
+    key = parts(note, 3)[2] if program.cannot_identify(found) else None
     return not (program.declares(found) or (key and program.declares_key(key)))
 
 

@@ -88,7 +88,7 @@ def _strangers(preview: MachinePreview, place: tuple[str, ...], wanted: int) -> 
     names = {seat.name for seat in preview.spec.seats()}  # a server that has lost its labels
     others = (it for it in preview.api.listed(payloads.Named, "servers") if it.id in ids - own and it.name not in names)
     found = [Ownership.of(it) for it in others]
-    return sum(not (preview.program.declares(it) or (it.owner and preview.program.cannot_place(it))) for it in found)
+    return sum(not (preview.program.declares(it) or (it.owner and preview.program.cannot_identify(it))) for it in found)
 
 
 def has_room_beside_its_neighbours(preview: MachinePreview) -> None:

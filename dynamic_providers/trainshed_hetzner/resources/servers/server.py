@@ -182,7 +182,7 @@ def _plan(fleet: Fleet, spec: ServerFields, live: payloads.Server | None) -> Pla
 
 
 def _entry_on(live: payloads.Server, entry: ServerNetwork) -> ServerNetwork | None:
-    """An entry of `networks` as the server has it. One that has drifted stays, or to ignore it would detach it."""
+    """The entry as the server has it, or None if detached. A drifted one stays, or `ignore_changes` would detach it."""
     if (wanted := Interface.of(entry)).is_on(live):
         return entry
     if (net := live.interface(wanted.network_id)) is None:

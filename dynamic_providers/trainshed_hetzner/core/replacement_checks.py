@@ -1,0 +1,101 @@
+"""The checks of a replacement. It deletes first, so whatever would stop it halfway must be refused beforehand."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..cloud.payloads import Named
+from ..errors import HetznerError, Remedy, some
+from ..identity import Ownership
+from .checks import AnyPreview, cannot_be_used, refuse_protected
+from .intent import Intent
+from .operation import Operation
+
+
+def adopted_object_is_not_replaced(preview: AnyPreview) -> None:
+    if not preview.adopt_id or not (found := preview.found):
+        return
+    if preview.difference.replaces:
+        raise cannot_be_used(preview)
+    if preview.intent is not Intent.ADOPT or found.retained or preview.identity.retained:
+        return
+    if preview.takes_over and not preview.recorded:
+        return
+    # `up --replace` checks a resource without its state. Only the labels show that it was adopted before.
+    is_ours = preview.identity.owner in (found.owner, found.moved_to) and preview.may_have_marked(found)
+    if preview.recorded or (is_ours and preview.state_mark and not (found.adopting or found.unfinished)):
+        raise HetznerError(
+            f"{preview.identity.kind} {found.id} already belongs to this resource, and a replacement would delete it "
+            "before it could be adopted again. Remove adopt_id, which is no longer needed."
+        )
+
+
+def old_object_can_be_deleted(preview: AnyPreview) -> None:
+    """Refuses to replace an object that cannot be deleted, since Pulumi would delete its dependants first."""
+    edits = " and ".join(sorted(map(preview.term, preview.difference.replaces)))
+    edited = edits and preview.previous and not preview.previous.identity.retained
+    if preview.live is not None and (edited or preview.plan_deletes_it):
+        cause = f"Changing {edits if edited else 'the provider or options'} replaces"
+        refuse_protected(preview, preview.handler.objects(preview.live), cause)
+        if preview.plan_deletes_it or preview.replacement_is_certain or preview.intent is Intent.DEPENDANT:
+            preview.handler.refuse_if_held(preview.live)
+
+
+def provider_move_is_no_take_over(preview: AnyPreview) -> None:
+    """In a take-over the labels do not show which object the state records."""
+    if preview.takes_over and preview.checks_a_provider_move:
+        raise HetznerError("It cannot change providers during a take-over. First take over with the former provider.")
+
+
+def source_can_be_replaced(preview: AnyPreview) -> None:
+    """Refuses if a source cannot be replaced. Under `up --replace`, a dependant's diff is the first sign of that."""
+    sources = preview.program.replacements.of_ids(preview.linked_ids)
+    if not sources and not any(preview.program.will_delete("servers", it) for it in preview.linked_ids):  # members
+        _unseen_source_can_be_replaced(preview)
+    for source in sources:
+        if source.obstacle and (preview.difference.replaces or source.deletes):
+            raise HetznerError(
+                f"Pulumi would fail to replace {source.object_id}, which it depends on. {source.obstacle}"
+            )
+
+
+def _unseen_source_can_be_replaced(preview: AnyPreview) -> None:
+    """Refuses if the source is protected. Its own check could not find it, but this resource's state has its id."""
+    assert preview.previous
+    if preview.linked_ids and preview.program.stack not in (None, preview.identity.stack):
+        raise HetznerError("The stack was renamed. Run `pulumi up` once without --replace, which updates its labels.")
+    for name in preview.difference.replaces & preview.spec.unknown:
+        object_id, collection = str(preview.previous.values[name]), preview.spec.declared_arguments[name].link
+        source = preview.api.one(Named, collection, object_id) if object_id.isdecimal() else None
+        if source and source.delete_protection and not Ownership.of(source).retained:
+            problem = f"Pulumi would fail to replace {source.name}, which it depends on, since that is protected."
+            raise HetznerError(problem, remedy=Remedy.UNPROTECT)
+
+
+def sources_will_be_free(op: Operation[Any]) -> None:
+    """Refuses to delete this dependant if a server that stays would block its source's replacement."""
+    for source in op.program.replacements.causes(op.identity.current):
+        if staying := [it.name for it in source.users if not op.program.will_delete("servers", it.id)]:
+            raise held_unseen(source.object_id, staying)
+
+
+def held_unseen(object_id: str, servers: list[str]) -> HetznerError:
+    return HetznerError(
+        f"Pulumi would fail to replace {object_id}, since the state does not show that {some(servers)} uses it. "
+        "Undo that edit. Then detach the server, or give it that `.id` under the same provider and run `pulumi up`."
+    )
+
+
+def warn_of_forced_sources(preview: AnyPreview) -> None:
+    """For a resource that no diff has seen, so that Pulumi will not delete its servers ahead of what they use."""
+    program, own = preview.program, {it.id for it in preview.handler.objects(preview.live)}
+    for source in program.replacements.held_by(own) if preview.handler.collection == "servers" else ():
+        if (spec := program.planned(source.resource)) and not (source.obstacle or program.recorded(spec)):
+            why = held_unseen(source.object_id, [it.name for it in source.users if it.id in own])
+            replace(preview, spec=spec).warn(f"If the plan says replace, `up` fails. {why}")
+
+
+REPLACEMENT_CHECKS = (
+    provider_move_is_no_take_over,
+    adopted_object_is_not_replaced,
+    old_object_can_be_deleted,
+)

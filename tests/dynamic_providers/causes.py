@@ -114,7 +114,8 @@ def objection_to_deleting(things, thing, old, goal, *, resumes_a_replacement=Fal
         triggers = [it.get("member_triggers", {}).get(str(thing.rank)) for it in programs]
         if triggers[0] and len(set(triggers)) > 1:
             return None
-        if _needs_a_new_server(record, asked):
+        is_foreign = _image(record) != asked["image"] and thing.maker and thing.maker.entry.uid is not goal.uid
+        if _needs_a_new_server(record, asked) or is_foreign:  # another state may have made it from another image
             return None if in_force(goal).get("allow_data_loss") else "no consent"
     return "no cause"
 

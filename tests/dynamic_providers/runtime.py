@@ -333,7 +333,8 @@ def _transformed(request, callback):
         properties=request.object,
         options={option: given[name] for option, name in _TRANSFORMED.items() if name in given},
     )
-    with grpc.insecure_channel(callback.target) as channel:
+    # The shared pool would remember that an earlier run's server on this port has closed.
+    with grpc.insecure_channel(callback.target, [("grpc.use_local_subchannel_pool", 1)]) as channel:
         call = callback_pb2.CallbackInvokeRequest(token=callback.token, request=asked.SerializeToString())
         answer = resource_pb2.TransformResponse.FromString(
             callback_pb2_grpc.CallbacksStub(channel).Invoke(call).response

@@ -9,7 +9,7 @@ from pulumi import RunError
 
 from trainshed_hetzner.errors import HetznerError
 
-from .programs import ADDRESS, ATTACHMENT, KEY, NET, SERVER, SNAPSHOT, SUBNET, VOLUME, pool
+from .programs import ADDRESS, ATTACHMENT, KEY, NET, ROUTE, SERVER, SNAPSHOT, SUBNET, VOLUME, pool
 from .stack import Killed, Ref, Refused
 
 
@@ -24,10 +24,23 @@ def test_a_provider_move_cannot_cost_an_address_that_a_later_server_asks_for(clo
 
 def test_a_retained_resource_says_that_its_replacement_is_uncertain(stack, capsys):
     subnet = SUBNET.but({"retained": True})
-    stack.up({"net": NET, "subnet": subnet})
-    handed_over = {"heir": NET.but(adopt_id=stack["net"].id), "subnet": subnet.but(network_id=Ref("heir"))}
-    assert stack.preview(handed_over)["subnet"] == "replace"
-    assert "'subnet': `up` may replace it, because of network_id, which is not known yet." in capsys.readouterr().err
+    stack.up(program := {"net": NET, "subnet": subnet})
+    stack.preview({"net": NET, "route": ROUTE} | program | {"subnet": subnet.but(ip_range=Ref("route"))})
+    assert "'subnet': `up` may replace it, because of ip_range, which is not known yet." in capsys.readouterr().err
+
+
+def test_a_hand_over_replaces_nothing_that_reads_the_id(stack):
+    stack.up(pool())
+    heir = {"heir": NET.but(adopt_id=stack["net"].id), "subnet": SUBNET.but(network_id=Ref("heir"))}
+    assert stack.changes(heir | {"pool": pool()["pool"]}) == {"heir": "create", "net": "delete"}
+
+
+def test_a_routes_killed_replacement_can_be_undone(cloud, stack):
+    stack.up(program := {"net": NET, "route": ROUTE})
+    with pytest.raises(Killed):
+        stack.up(program | {"route": ROUTE.but(gateway="10.0.1.3")}, kill_unrecorded=1)
+    stack.up(program)
+    assert cloud.only("networks")["routes"] == [{"destination": "0.0.0.0/0", "gateway": "10.0.1.2"}]
 
 
 def test_the_preview_refuses_a_leftover_snapshot_of_another_server(stack):

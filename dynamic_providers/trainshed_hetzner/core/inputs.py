@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pulumi.runtime.rpc import UNKNOWN
+
 from ..cloud.payloads import Action
 from ..fields import ASKED, Fields, plain
 from ..identity import IDENTITY_KEY, STATE_KEY, Identity
 from .handler import HANDLERS, Handler
 from .intent import Intent
+from .labelled import NamedFields
 from .operation import Operation, Preview
 from .program import Program
 
@@ -28,11 +31,22 @@ def checked_inputs(
         identity = identity.succeeding(earlier)
     spec, found = handler.fields.parse(given, identity)
     values = {STATE_KEY: plain(news.get(STATE_KEY))}
+    values |= _adopted_ids(spec, program)
     if name in spec.declared_arguments and name not in news:  # an adopted object's name need not follow our rules
         values[name] = identity.default_name
     if previous:  # for an ignored argument the engine passes the state's value, which may be drift
         values |= {ASKED + it: previous.values.get(ASKED + it) for it in identity.ignored}
     return spec.with_values(values, _with_history(spec, previous, news)), previous, found
+
+
+def _adopted_ids(spec: Fields, program: Program) -> dict[str, Any]:
+    """The unknown ids that an adoption fixes. Pulumi shows it as a create, and so would replace what reads its id."""
+    ids = {}
+    for name in spec.unknown - spec.opaque:
+        source = program.source(spec, name, NamedFields) if spec.values[name] == UNKNOWN else None
+        if source and HANDLERS[source.identity.kind].collection == spec.declared_arguments[name].link:
+            ids[name] = source.values.get("adopt_id") or UNKNOWN
+    return ids
 
 
 def _with_history(spec: Fields, previous: Fields | None, news: Mapping[str, Any]) -> Identity:

@@ -224,7 +224,10 @@ class Lifecycle:
             return spec, refusals
         if op.previous is None:  # otherwise the diff, which knows the id, names the effects
             self._name(preview, effects_of(preview))
-        if preview.plan_deletes_it and not self.program.was_compared(spec):
+        # A child's diff takes the successor that a killed run made, which has the same id, for drift.
+        is_unfit_child = live is not None and preview.difference.replaces and not handler.objects(live)
+        is_unnamed = not self.program.was_compared(spec) or (is_unfit_child and not self.program.named(spec))
+        if preview.plan_deletes_it and is_unnamed:
             self._name(preview, caused(handler.losses(live), "of its provider or options"))
         if preview.found and op.previous is None and not (preview.difference.replaces or preview.plan_deletes_it):
             self.program.note_continued(spec, preview.found.id)

@@ -255,6 +255,8 @@ class Preview(Operation[F], Generic[F, Live]):
             return self.program.surely_replaces_any(self.linked_ids)
         consents = {name for name in self.spec.unknown if name.startswith(("on_", "allow_"))}
         doubts = {name for name in causes & self.spec.unknown if not self.program.has_new_source(self.spec, name)}
+        for output in self.handler.planned_outputs - self.spec.unknown:  # such as the fingerprints of keys to be made
+            doubts -= set(self.spec.declared_outputs[output].reveals)
         return bool(causes - doubts) and not consents
 
     def creates_or_changes(self, *names: str) -> bool:

@@ -19,7 +19,9 @@ async def refuse_if_left_out(resource: Any, run: Declared) -> Any:
     for name, owners in (await _checked(resource)).get("wired", {}).items():
         is_link = getattr(resource._fields.declared_arguments.get(name), "link", "")
         for source in filter(None, map(run.resources.get, owners)) if is_link else ():
-            if (await _checked(source)).get("moves") and await _is_wholly_known(getattr(resource, name)):
+            # A source that stays returns its state, which may have `moves` from an earlier run.
+            moves = not await source.id.is_known() and (await _checked(source)).get("moves")
+            if moves and await _is_wholly_known(getattr(resource, name)):
                 raise pulumi.RunError(
                     f"{type(resource).__name__} {resource._name!r} would be deleted with {source._name!r}, and "
                     "--target would make it again from arguments that may no longer fit. Add --target-dependents."

@@ -134,7 +134,8 @@ def run(program, deployment, stack, config, parallel=False, order=None):
             loop.set_default_executor(threads)
             contextvars.copy_context().run(loop.run_until_complete, main())
     except Exception:
-        if not monitor.error:  # after an error, the engine would have stopped the program
+        # After its own error the engine would have stopped the program. After the program's, no transform answers.
+        if not monitor.error or isinstance(monitor.error, grpc.RpcError):
             raise
     finally:
         if pending := asyncio.all_tasks(loop):  # after the program's own error, which ends its process
@@ -333,8 +334,7 @@ def _transformed(request, callback):
         properties=request.object,
         options={option: given[name] for option, name in _TRANSFORMED.items() if name in given},
     )
-    # The shared pool would remember that an earlier run's server on this port has closed.
-    with grpc.insecure_channel(callback.target, [("grpc.use_local_subchannel_pool", 1)]) as channel:
+    with grpc.insecure_channel(callback.target) as channel:
         call = callback_pb2.CallbackInvokeRequest(token=callback.token, request=asked.SerializeToString())
         answer = resource_pb2.TransformResponse.FromString(
             callback_pb2_grpc.CallbacksStub(channel).Invoke(call).response

@@ -135,3 +135,9 @@ def test_no_server_is_deleted_to_replace_a_network_that_was_only_found(stack):
 def test_a_forced_address_is_refused_while_a_server_that_gives_it_up_might_go_first(stack):
     stack.up({"address": ADDRESS, "server": SERVER.but(primary_ipv4_id=Ref("address"))})
     refused(stack, "would not delete", {"server": SERVER, "address": ADDRESS}, replace=["address"])
+
+
+def test_a_source_that_moved_in_an_earlier_run_does_not_stop_a_replacement(stack):
+    stack.up(NETWORKED | {"server": JOINED})
+    stack.up(program := NETWORKED | {"subnet": SUBNET.but(ip_range="10.0.0.0/23"), "server": JOINED})
+    assert stack.changes(program, replace=["server"]) == {"server": "replace"}

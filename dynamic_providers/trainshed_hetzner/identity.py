@@ -89,6 +89,7 @@ class Identity(BaseModel):
     protected: bool | None = None  # Pulumi's `protect`
     resizable: bool | None = None  # a component lets its pool shrink in spite of `protect`
     keeps_former: bool | None = None  # a `get` that keeps the object which a resource of its name managed until now
+    needed: bool | None = None  # an attachment without which a component's server must not run
     moves: bool | None = None  # it replaces a lost object, or one in another location or range
     chosen: list[str] | None = None  # the arguments with `clears` that the program sets. None before 0.3.0.
     kept: list[str] | None = None  # those that it never wrote

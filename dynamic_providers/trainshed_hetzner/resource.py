@@ -32,9 +32,9 @@ class Resource(dynamic.Resource):
 
     def __init__(self, resource_name: str, opts: pulumi.ResourceOptions | None = None, **arguments: Any) -> None:
         opts = opts or pulumi.ResourceOptions()
-        # Keywords for components: their words for arguments and remedies, and two options that `Identity` describes.
+        # Keywords for components: their words for arguments and remedies, and the options that `Identity` describes.
         self._words = arguments.pop("_words", {})
-        self._private = {name: arguments.pop(f"_{name}", None) for name in ("resizable", "keeps_former")}
+        self._private = {name: arguments.pop(f"_{name}", None) for name in ("resizable", "keeps_former", "needed")}
         self._refuse_mistakes(resource_name, opts, arguments)
         declared, outputs = self._fields.declared_arguments, self._fields.declared_outputs
         self._chosen_provider = provider_for(self._token(), opts)

@@ -335,7 +335,7 @@ def test_a_network_that_another_stack_adopts_costs_the_giver_no_server(cloud, st
 def test_the_advice_for_replacing_a_retained_server_works(stack):
     stack.up(server({"retained": True}))
     for options in ({"retained": True}, {}):
-        with pytest.raises(Refused, match="Undo the edit, remove retain_on_delete and run `pulumi up`"):
+        with pytest.raises(Refused, match="Undo the edit, remove that option"):
             stack.up(server(options, image="debian-12"))
     stack.up(server())
     assert stack.up(server(image="debian-12")) == {"server": "replace"}

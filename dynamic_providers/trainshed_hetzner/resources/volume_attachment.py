@@ -164,9 +164,14 @@ class VolumeAttachmentHandler(ChildHandler[VolumeAttachmentFields, payloads.Serv
     def sweep(self) -> None:
         super().sweep()
         server = self.spec.shutdown_before_detach and self.api.one(payloads.Server, "servers", self.spec.server_id)
-        # A delete cannot tell `destroy` from --target, so only a server that is being replaced stays off.
-        if server and not self.op.program.replacements.deletes("Server", server.id):
+        if server and not self._stays_off(server):
             run_together(self.api, [Machine(self.op, server).resume()])
+
+    def _stays_off(self, server: payloads.Server) -> bool:
+        """A delete cannot tell `destroy` from --target. A server that stays off is started by its next update."""
+        program = self.op.program
+        may_be_going = self.op.identity.needed and not program.has_checked(Ownership.of(server))
+        return bool(may_be_going) or program.replacements.deletes("Server", server.id)
 
 
 class VolumeAttachment(VolumeAttachmentSchema, Resource, handler=VolumeAttachmentHandler):

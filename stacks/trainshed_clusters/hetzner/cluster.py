@@ -171,7 +171,7 @@ class HetznerCluster(Cluster):
             volume_id=self.volume.id,
             shutdown_before_detach=True,
             opts=self._child(),
-            **_private(words.ATTACHMENT),
+            **_private(words.ATTACHMENT) | {"_needed": True},  # or it would write checkpoints to its own disk
         )
         return coordinator
 

@@ -16,9 +16,9 @@ from trainshed_clusters.settings.inputs import derive
 from trainshed_clusters.settings.ssh_keys import by_name
 
 
-def _private(terms: dict[str, str]) -> dict[str, Any]:
-    """Passes `_words`, which rewords a resource's errors. It goes in a dict, since type checkers do not know it."""
-    return {"_words": terms}
+def _private(terms: dict[str, str], **options: bool) -> dict[str, Any]:
+    """Passes `_words`, which rewords a resource's errors, and options. Type checkers know neither, hence a dict."""
+    return {"_words": terms, **options}
 
 
 class HetznerCluster(Cluster):
@@ -171,7 +171,7 @@ class HetznerCluster(Cluster):
             volume_id=self.volume.id,
             shutdown_before_detach=True,
             opts=self._child(),
-            **_private(words.ATTACHMENT) | {"_needed": True},  # or it would write checkpoints to its own disk
+            **_private(words.ATTACHMENT, _needed=True),  # or it would write checkpoints to its own disk
         )
         return coordinator
 

@@ -157,6 +157,8 @@ def test_a_replaced_server_does_not_take_along_an_address_that_another_names(clo
         assert f'PrimaryIp(adopt_id="{address}"' in refusal(stack.preview, moving, **options)
         stack.up(partial(program, adopt=address))
         moving = partial(moving, adopt=address)
+        if way == "forced":  # a check cannot tell that --replace frees it, so that takes an `up` of its own
+            stack.up(partial(program, adopt=address), replace=options.pop("replace"))
         stack.preview(moving, **options)
     stack.up(moving, **options)
     assert str(cloud.servers()["heir"]["public_net"]["ipv4"]["id"]) == address

@@ -100,8 +100,6 @@ def addresses_are_free(preview: MachinePreview) -> None:
             continue
         found, taken = Ownership.of(holder), f"{holder.name} ({holder.id}) has {address}"
         goes, other = program.names_deletion("servers", holder.id), program.compared(found)
-        if address.scope in FAMILIES and not preview.takes_over:  # `up --replace` frees one that Hetzner picked
-            goes |= program.replacements.deletes("Server", holder.id)
         is_namesake = found.owner in (spec.identity.owner, spec.identity.current)
         # `up` may come to the two in another order than its preview, so there a holder that may be ours gets time.
         may_be_ours = not program.is_preview and (preview.in_this_stack(found) or program.cannot_identify(found))

@@ -38,7 +38,7 @@ from .fleet import Fleet
 from .lockstep import run_together
 from .machine import Machine
 from .members import servers_of
-from .plan import AUTO, FAMILIES, Interface, Plan, public_addresses
+from .plan import AUTO, FAMILIES, Interface, Plan, link, public_addresses
 from .refit import Refit
 from .room import ROOM_CHECKS, has_room_beside_its_neighbours
 
@@ -308,7 +308,8 @@ class ServerHandler(LabelledHandler[ServerFields, payloads.Server]):
         for family in FAMILIES:
             address, wanted = live.address(family), spec.values[f"primary_{family}_id"]
             seen[f"public_{family}"] = address is not None
-            seen[f"primary_{family}_id"] = address.id or wanted if address and wanted else None
+            is_picked = address and link(family, AUTO) in live.labels and wanted not in (AUTO, address.id)
+            seen[f"primary_{family}_id"] = address.id or wanted if address and wanted and not is_picked else None
         return seen
 
     def observe_all(self, live: payloads.Server) -> dict[str, Any]:

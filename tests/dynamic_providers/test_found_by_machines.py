@@ -216,12 +216,25 @@ def test_a_failed_take_over_leaves_the_members_to_the_state_that_records_them(cl
     assert cloud.emulator.is_empty()
 
 
-def test_a_protection_that_a_killed_create_is_still_setting_stays(cloud, stack):
-    cloud.faults.slow_action("change_protection", 20)
+def killed_during(cloud, command, program):
+    """A stack whose first `up` was killed just after it had started this slow action."""
     for requests in itertools.count(1):
+        cloud.emulator.reset()
+        cloud.faults.slow_action(command, 20)
+        stack = cloud.stack()
         with pytest.raises(Killed):
-            stack.up({"net": NET.but(delete_protection=True)}, kill_after=requests)
-        if any("change_protection" in str(it) for it in cloud.emulator.requests[-3:]):
-            break
-    stack.up({"net": NET})
+            stack.up(program, kill_after=requests)
+        if command in str(cloud.emulator.requests[-1]):
+            return stack
+
+
+def test_a_protection_that_a_killed_create_is_still_setting_stays(cloud):
+    killed_during(cloud, "change_protection", {"net": NET.but(delete_protection=True)}).up({"net": NET})
     assert cloud.only("networks")["protection"]["delete"]
+
+
+def test_the_preview_waits_for_the_backups_that_a_killed_create_is_switching_on(cloud, capsys):
+    stack = killed_during(cloud, "enable_backup", {"server": SERVER.but(backups=True)})
+    stack.preview({"server": SERVER})
+    assert "will wipe the backups" in capsys.readouterr().err
+    stack.up({"server": SERVER})

@@ -155,7 +155,8 @@ class Api:
     def wait_for_all(self, collection: str, *commands: str) -> None:
         """Waits for the running actions with these commands, whoever started them."""
         running = self.all(Action, f"{collection}/actions", status="running")
-        self.wait(action for action in running if action.command in commands)
+        if self.wait(action for action in running if action.command in commands) and self._replies:
+            self._replies.clear()
 
     def retry_step(self, step: Callable[[], T], locks: Collection[tuple[str, str]]) -> T:
         """Repeats a step that looks before it writes, for as long as its errors may pass."""

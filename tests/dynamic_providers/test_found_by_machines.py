@@ -224,8 +224,9 @@ def killed_during(cloud, command, program):
         stack = cloud.stack()
         with pytest.raises(Killed):
             stack.up(program, kill_after=requests)
-        if command in str(cloud.emulator.requests[-1]):
-            return stack
+        if any(command in str(it) for it in cloud.emulator.requests):
+            break
+    return stack
 
 
 def test_a_protection_that_a_killed_create_is_still_setting_stays(cloud):

@@ -15,6 +15,7 @@ from functools import partial
 from .causes import in_force, objection_to_deleting, objection_to_replacing, objection_to_wiping, spreads_to
 from .console import has_lost_its_labels
 from .promise import Promise
+from .stack import Killed
 from .things import Things
 
 # The arguments that keep what someone else has put on an object, unless the program writes them.
@@ -242,8 +243,10 @@ class Witness:
     def _note_result(self, call):
         entry, stack = call.entry, self._stack
         if call.error:
-            for thing in filter(call.adopts, self.things.of(entry)):  # it has an id only if the provider returned
-                thing.handed_over = True
+            adopted = self.things.get(entry.asked.get("adopt_id"))
+            if adopted and call.verb == "create" and isinstance(call.error, Killed):  # no roll-back gave it back
+                adopted.holders.add(stack)
+                adopted.handed_over = bool(entry.id)  # it has one only if the provider returned
             return
         own = self.things.of(entry)
         for rank, thing in enumerate(own):

@@ -143,6 +143,7 @@ class Api:
 
         def poll(ids: list[str]) -> list[Action]:
             self.session.has_written = True
+            self._replies = None  # what a check has remembered is out of date now
             return self.all(Action, "actions", id=ids)
 
         return self.session.watcher.wait(actions, poll, self.pause)
@@ -155,8 +156,7 @@ class Api:
     def wait_for_all(self, collection: str, *commands: str) -> None:
         """Waits for the running actions with these commands, whoever started them."""
         running = self.all(Action, f"{collection}/actions", status="running")
-        if self.wait(action for action in running if action.command in commands) and self._replies:
-            self._replies.clear()
+        self.wait(action for action in running if action.command in commands)
 
     def retry_step(self, step: Callable[[], T], locks: Collection[tuple[str, str]]) -> T:
         """Repeats a step that looks before it writes, for as long as its errors may pass."""

@@ -7,6 +7,8 @@ from trainshed_hetzner.errors import HetznerError
 from .programs import ADDRESS, ATTACHMENT, FIREWALL, NET, NETWORKED, POOL, SERVER, SNAPSHOT, SUBNET, VOLUME, pool
 from .stack import CURRENT, Declared, Ref, refused
 
+pytestmark = pytest.mark.slow
+
 BY_NETWORK = SERVER.but({"depends_on": ["subnet"]}, name="s", networks=[{"network_id": Ref("net")}])
 OF_MEMBER = ATTACHMENT.but(server_id=Ref("pool", "server_ids", 0))
 

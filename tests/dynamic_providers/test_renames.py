@@ -5,6 +5,8 @@ import pytest
 from .programs import ATTACHMENT, NET, NETWORKED, POOL, SERVER, SUBNET, VOLUME, pool
 from .stack import Killed, Ref, refused
 
+pytestmark = pytest.mark.slow
+
 JOINED = SERVER.but(networks=[{"subnet_id": Ref("subnet"), "ip": "10.0.1.2"}])
 WIDER = SUBNET.but(ip_range="10.0.0.0/23")
 

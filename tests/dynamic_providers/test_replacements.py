@@ -5,6 +5,8 @@ import pytest
 from .programs import ADDRESS, ATTACHMENT, NET, NETWORKED, POOL, SERVER, SUBNET, VOLUME, pool
 from .stack import CURRENT, REFUSALS, Ref, refused
 
+pytestmark = pytest.mark.slow
+
 JOINED = SERVER.but(networks=[{"subnet_id": Ref("subnet")}])
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -85,7 +85,7 @@ class Identity(BaseModel):
     ignored: list[str] = []  # arguments under `ignore_changes`
     secrets: list[str] = []  # arguments that hold a secret
     wired: dict[str, list[str]] = {}  # for each argument, the owners of the resources that it comes from
-    nested: bool | None = None  # it has a parent
+    parent_retains: Literal["yes", "perhaps"] | None = None  # "yes" counts in `retained`
     protected: bool | None = None  # Pulumi's `protect`
     resizable: bool | None = None  # a component lets its pool shrink in spite of `protect`
     keeps_former: bool | None = None  # a `get` that keeps the object which a resource of its name managed until now

@@ -1,18 +1,15 @@
 """Reads a resource's options as the engine gets them, after transformations and transforms. A provider is told none."""
 
-import asyncio
 import re
 from collections.abc import Collection
 from typing import Any
 
 import pulumi
-from pulumi.runtime._callbacks import _CallbackServicer
-from pulumi.runtime.settings import _get_callbacks
 
 from .core.handler import HANDLERS
 from .identity import IDENTITY_KEY
 from .provider import duration
-from .runs import once_per_run
+from .runs import has_transforms, register_last_transform
 
 TOKEN_PREFIX = "pulumi-python:dynamic/hetzner:"
 
@@ -33,17 +30,14 @@ def settled(opts: pulumi.ResourceOptions, arguments: Collection[str]) -> tuple[p
     }
 
 
+def with_inherited(recorded: dict[str, Any]) -> dict[str, Any]:
+    return recorded | {"retained": recorded["retained"] or recorded.get("parent_retains") == "yes"}
+
+
 async def watch_transforms(opts: pulumi.ResourceOptions) -> None:
     """Registers a last transform if the program has any, since the engine runs them after the constructor."""
-
-    async def register() -> None:
-        if callbacks := await _get_callbacks():
-            callbacks.register_stack_transform(_after_transforms)
-
-    if opts.transforms or any(
-        it._monitor is pulumi.runtime.settings.get_monitor() for it in _CallbackServicer._servicers
-    ):
-        await once_per_run("transform", lambda: asyncio.ensure_future(register()))
+    if has_transforms(opts):
+        await register_last_transform(_after_transforms)
 
 
 def _after_transforms(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:
@@ -51,7 +45,7 @@ def _after_transforms(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTran
         return None
     opts, recorded = settled(args.opts, HANDLERS[args.type_.removeprefix(TOKEN_PREFIX)].fields.declared_arguments)
     given: pulumi.Output[Any] = pulumi.Output.from_input(args.props[IDENTITY_KEY])
-    identity = given.apply(lambda it: it | recorded)
+    identity = given.apply(lambda it: with_inherited(it | recorded))
     # The SDK loses `replace_with` from options that a transform returns, and fails on `replacement_trigger`.
     same = args.opts.delete_before_replace and (opts.ignore_changes or None) == (args.opts.ignore_changes or None)
     return pulumi.ResourceTransformResult({**args.props, IDENTITY_KEY: identity}, None if same else opts)  # type: ignore[arg-type]

@@ -13,8 +13,9 @@ from .declared import declared_so_far
 from .errors import suggest
 from .fields import Fields, leaves, plain
 from .identity import IDENTITY_KEY, STATE_KEY, Identity, mark_of
-from .options import settled, watch_transforms
+from .options import settled, watch_transforms, with_inherited
 from .provider import Provider, is_mocked, provider_for
+from .retention import watch_retention
 from .targets import refuse_if_left_out
 from .v1 import DynamicProvider
 
@@ -38,6 +39,7 @@ class Resource(dynamic.Resource):
         self._refuse_mistakes(resource_name, opts, arguments)
         declared, outputs = self._fields.declared_arguments, self._fields.declared_outputs
         self._chosen_provider = provider_for(self._token(), opts)
+        watch_retention()
         opts = opts.merge(pulumi.ResourceOptions(provider=self._chosen_provider))
         super().__init__(DynamicProvider(), resource_name, dict.fromkeys([*declared, *outputs]) | arguments, opts)
         if "_identity" not in vars(self):
@@ -97,7 +99,7 @@ class Resource(dynamic.Resource):
         declared, outputs = self._fields.declared_arguments, self._fields.declared_outputs
         opts, recorded = settled(args.opts, declared)
         provider = opts.provider if isinstance(opts.provider, Provider) else self._chosen_provider
-        run, is_machine = declared_so_far(), "image" in declared
+        run, retention, is_machine = declared_so_far(), watch_retention(), "image" in declared
         run.providers.add(id(provider))
         run.note_arguments(self._fields, args.props)
         secret_outputs = opts.additional_secret_outputs = list(opts.additional_secret_outputs or [])
@@ -117,8 +119,7 @@ class Resource(dynamic.Resource):
                 lookup=opts.id is not None,
                 secrets=secrets,
                 wired=wired,
-                nested="$" in types or None,
-                **recorded | self._private,
+                **with_inherited(recorded | self._private | {"parent_retains": await retention.inherited(opts)}),
             )
 
         async def dumped() -> dict[str, Any]:

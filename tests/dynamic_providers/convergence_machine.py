@@ -77,7 +77,9 @@ class Convergence(RuleBasedStateMachine):
             self._up(self.program)
             reverted = not (LEFT_GROWN.search(self.witness.printed) or self._first_writes(program))
         except (Refused, HetznerError) as refusal:
-            if not REFUSALS.search(str(refusal)):
+            # Pulumi cannot replace a network around servers that it has not recorded, and must not begin to.
+            unrecorded = fault[0] in KILLS and "what an interrupted run has left" in str(refusal)
+            if not (REFUSALS.search(str(refusal)) or (unrecorded and not self.witness.harms)):
                 raise
             reverted = False
         if not reverted:  # what has grown cannot shrink again

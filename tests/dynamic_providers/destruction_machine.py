@@ -126,6 +126,23 @@ def keep_and_declare_again(history, random):
         history.undisturbed &= not user.error
 
 
+def retain_through_a_parent(history, random):
+    """Then an edit or `--replace` replaces the resource, or one that it depends on."""
+    user, plan, role = history.pick(random)
+    user.stack.inline = random.random() < 0.5
+    history.story.append(f"{user}.inline = {user.stack.inline}")
+    for it in dict.fromkeys([role, random.choice(plan.roles)]):
+        plan.move(it, name=plan.names[it], parent="part", alias=True)
+    plan.options["part"]["retain_on_delete"] = random.random() < 0.7
+    history.up(user, plan, random, calm=True)
+    plan, role = deepcopy(user.plan), random.choice([role, *plan.roles])
+    if forced := random.random() < 0.3:
+        history.up(user, plan, random, replace=[plan.names[role]])
+    if not forced or random.random() < 0.5:
+        plan.edit(random, role, next((it for it in ("image", "format", "ip_range") if it in choices(role)), None))
+        history.up(user, plan, random)
+
+
 def force_a_replacement(history, random):
     user, plan, role = history.pick(random)
     history.up(user, plan, random, replace=[plan.names[role]])
@@ -212,6 +229,7 @@ EDITS = [
     resize_a_pool,
     write_and_remove_a_protection,
     keep_and_declare_again,
+    retain_through_a_parent,
     force_a_replacement,
     move_a_resource,
     move_the_provider,

@@ -11,6 +11,10 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from pulumi.output import Unknown
+from pulumi.runtime.proto.resource_pb2 import (
+    RESOURCE_MONITOR_FEATURE_PARAMETERIZATION,
+    RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS,
+)
 from pulumi.runtime.rpc import UNKNOWN
 
 HETZNER = "pulumi-python:dynamic/hetzner:"
@@ -25,6 +29,7 @@ class Engine:
     children_inherit_retain: bool  # from 3.158, unseen by the SDK
     empty_id_fails_get: bool  # until 3.188
     replaces_by_option: bool  # replace_with (3.207), replacement_trigger (3.208) and a deleted_with target (3.260)
+    lacks: frozenset = frozenset()  # features that it reports to the SDK
 
     def __str__(self):
         return self.name
@@ -36,6 +41,7 @@ OLD = Engine(
     children_inherit_retain=False,
     empty_id_fails_get=True,
     replaces_by_option=False,
+    lacks=frozenset({RESOURCE_MONITOR_FEATURE_PARAMETERIZATION, RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS}),
 )
 CURRENT = Engine(
     "current",
@@ -77,7 +83,6 @@ class Entry:
     secrets: frozenset = frozenset()  # the outputs that the state encrypts
     protect: bool | None = None
     retain_on_delete: bool | None = None
-    inherits_retention: bool = False
     ignore_changes: tuple = ()
     deleted_with: object = None
     replace_with: frozenset = frozenset()
@@ -204,7 +209,7 @@ class Deployment:
         if parent := self._registered.get(goal.parent):
             goal.deleted_with = goal.deleted_with or parent.deleted_with
             if goal.retain_on_delete is None and self.engine.children_inherit_retain:
-                goal.retain_on_delete = goal.inherits_retention = parent.retain_on_delete
+                goal.retain_on_delete = parent.retain_on_delete
         return goal
 
     def _claim(self, goal, aliases):

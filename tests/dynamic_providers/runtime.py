@@ -22,6 +22,7 @@ from pulumi.runtime.proto.source_pb2 import StackTrace
 from pulumi.runtime.settings import set_root_resource
 
 import trainshed_hetzner as hetzner
+from trainshed_hetzner.retention import watch_retention
 
 from .engine import HETZNER, Entry
 from .wire import InTurn
@@ -99,14 +100,16 @@ def _references(value):
             yield from _references(item)
 
 
-def run(program, deployment, stack, config, parallel=False, order=None):
+def run(program, deployment, stack, config, parallel=False, order=None, inline=False):
     """Registers each resource once the one before it is done or, if `parallel`, as soon as its inputs are.
 
     A function is a program too. Its resources race, unless the random generator `order` lets them in one at a time.
+    An `inline` one is run by a process that has imported the package before, and not at the top of its file.
     """
-    monitor = _Monitor(deployment, stack)
+    monitor, imports = _Monitor(deployment, stack), (lambda: None) if inline else watch_retention
 
     async def declare():
+        imports()
         if callable(program):
             program()
             return
@@ -262,6 +265,10 @@ class _Monitor(MockMonitor):
         self._uids = {}
         self._callbacks = {}  # by URN: the transforms of the resource and its parents, in the order of their calls
         self._stack_callbacks = []
+
+    def GetDeploymentInfo(self, request):
+        features = set(super().GetDeploymentInfo(request).supportedFeatures)
+        return resource_pb2.DeploymentInfo(supportedFeatures=features - self._deployment.engine.lacks)
 
     def RegisterStackTransform(self, request):
         self._stack_callbacks.append(request)

@@ -81,6 +81,7 @@ class Stack:
         self.time, self.name, self.engine, self.wire = time, name, engine, wire
         self.config = {"trainshed:timeout": self.settings.timeout}
         self.config |= {"trainshed:requestTimeout": self.settings.request_timeout}
+        self.inline = False  # the program is a function of a process that uses the Automation API
         self.environment = {}  # further variables of the provider's process
         self.entries = {}  # by uid, with providers, components and what awaits its replacement
         self.observe = lambda *call: nullcontext()  # around each create, update and delete
@@ -165,4 +166,6 @@ class Stack:
         return self.last
 
     def _run(self, program, deployment, *how):
-        return run(program, deployment, self.name, {key: str(it) for key, it in self.config.items()}, *how)
+        return run(
+            program, deployment, self.name, {key: str(it) for key, it in self.config.items()}, *how, inline=self.inline
+        )

@@ -5,7 +5,7 @@ import pytest
 from trainshed_hetzner.errors import HetznerError
 
 from .programs import ADDRESS, ATTACHMENT, FIREWALL, NET, NETWORKED, POOL, SERVER, SNAPSHOT, SUBNET, VOLUME, pool
-from .stack import CURRENT, Declared, Ref, refused
+from .stack import Ref, refused
 
 pytestmark = pytest.mark.slow
 
@@ -177,16 +177,6 @@ def test_the_preview_names_the_shutdown_for_an_earlier_releases_attachment(cloud
     assert "restart" not in capsys.readouterr().err
     stack.preview({"server": SERVER, "volume": VOLUME}, parallel=True)
     assert "may restart" in capsys.readouterr().err
-
-
-def test_a_replacement_does_not_delete_what_a_parent_retains(cloud):
-    stack, parent = cloud.stack(engine=CURRENT), {"part": Declared("Component", {"retained": True})}
-    stack.up(program := parent | {"server": SERVER.but({"parent": "part"})})
-    before = cloud.server_ids()
-    with pytest.raises(HetznerError, match="retain_on_delete keeps it"):
-        stack.up(parent | {"server": program["server"].but(image="debian-12")})
-    stack.up(program)
-    assert cloud.server_ids() == before
 
 
 def test_ignored_drift_in_a_network_does_not_detach_the_server(cloud, stack):

@@ -189,8 +189,6 @@ class User:
             return STEP.search(str(call.error)) or (call.replacing and is_excused)
         if call.entry.uid in self.witness.unseen and STEP.search(str(call.error)):
             return True  # a provider move is not diffed, and a check is given no id, so it took a namesake for it
-        if self.witness.kept.get(call.entry.uid) and "retain_on_delete keeps it" in str(call.error):
-            return True  # neither the SDK nor a preview shows an inherited option
         return self._came_too_early(call, promise) or (
             call.verb == "create" and call.entry.name in promise.refused_if_created
         )
@@ -234,8 +232,7 @@ class User:
         harms, steps, things = self.witness.harms, self.stack.last.steps, self.witness.things
         if promise.preview.races and promise.preview.steps != steps:
             return  # the engine's order decided, and the witness has judged what it destroyed
-        kept = [part for its in self.witness.kept.values() for it in its for part in (it, *things.dying_with(it))]
-        unknowable = {it.id for it in things.values() if it in kept or it.resources & self.witness.unseen}
+        unknowable = {it.id for it in things.values() if it.resources & self.witness.unseen}
         for line in (it for it in promise.lines if it.id.partition("/")[0] not in unknowable):
             done = {(line.verb, line.id), ("delete", line.id)} & harms or line.id.endswith("/attachment")
             thing = self.witness.things.get(line.id)

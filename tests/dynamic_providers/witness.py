@@ -53,8 +53,7 @@ class Witness:
         self.things.look()
         self.printed, self.calls, self.harms = "", [], set()  # of the latest command
         self.unseen = set()  # the uids and URNs of resources that a provider move replaced when their objects were gone
-        self.kept = {}  # by uid: the things that it replaced and an inherited retain_on_delete kept
-        self._emptied = set()  # of those, the networks and subnets whose servers it deleted first
+        self._kept = {}  # by uid: the things that retain_on_delete keeps through its replacement
         self._stack = self._call = self._promise = self._replacement = self._reason = None
         self.meanwhile = None  # what someone else does to a resource's object between its Diff and its update
         self._owners = {}  # for each thing, the stack and the uid of the resource that last recorded it
@@ -93,7 +92,7 @@ class Witness:
         self._stack, self._previewed, stack.observe = stack, bool(promise), self._observe
         self._promise = promise or Promise(self.things, stack)
         self.printed, self.calls, self.harms, self._findings = "", [], set(), []
-        self.unseen, self.kept, self._emptied = set(), {}, set()
+        self.unseen, self._kept = set(), {}
         self._was_on = {it for it in self.things.all("Server") if it.record.status != "off"}
         for thing in self.things.values() if not self.things.state.running else ():
             thing.doomed = False  # Hetzner has refused
@@ -138,8 +137,8 @@ class Witness:
             return None
         if verb == "delete":
             call.deleted.append(thing)
-        if verb == "delete" and thing in self.kept.get(call.entry.uid, ()) and thing not in self._emptied:
-            self._find("retained", f"{call} sent {exchange}, though its parent has retain_on_delete")
+        if verb == "delete" and thing in self._kept.get(call.entry.uid, ()):
+            self._find("retained", f"{call} sent {exchange}, though it has retain_on_delete")
         if not self._promise.names(verb, thing):
             self._find(f"unnamed {verb}", f"{call} sent {exchange}, and the preview did not name {thing}")
         if not self._may_change(whole, call, destroying=verb in ("delete", "wipe")):
@@ -182,9 +181,7 @@ class Witness:
                 doomed |= {it.uid for it in self._stack.entries.values() if it.kind and spreads_to(it) & doomed}
             self._replacement, self._reason = dict.fromkeys(doomed, objection), reason
             olds = filter(None, map(self._stack.entries.get, doomed))
-            self.kept |= {it.uid: self.things.of(it) for it in olds if it.inherits_retention}
-            emptied = [it for kept in self.kept.values() for it in kept if it.kind.startswith("Network")]
-            self._emptied = {it for it in emptied if self.things.users(it)} | self._emptied
+            self._kept |= {it.uid: self.things.of(it) for it in olds if it.retain_on_delete}
             self.unseen |= {entry.uid, entry.key} if reason == "provider" and not self.things.of(entry) else set()
             try:
                 yield
@@ -260,8 +257,9 @@ class Witness:
                 thing.finders.add(stack)
             elif stack not in thing.holders and not thing.found:
                 self._find("shared", f"{call} went on with {thing}, which is another's")
-            # A child may inherit the option unseen, so no provider can tell its data from data that was retained.
-            may_inherit = entry.kind in ("Volume", "Snapshot") and "$" in entry.types
+            # An inline program may not see its parents' options, so no provider can tell that its data is not retained.
+            is_blind = stack.inline and stack.engine.children_inherit_retain and "$" in entry.types
+            may_inherit = is_blind and entry.kind in ("Volume", "Snapshot")
             thing.retained = thing.found or bool(entry.retain_on_delete) or may_inherit
             thing.rank, thing.provider, self._owners[thing] = rank, entry.provider, (stack, entry.uid)
             thing.asked, thing.tried, thing.handed_over = entry.asked, set(), False

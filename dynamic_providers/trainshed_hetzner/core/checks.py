@@ -80,13 +80,6 @@ def only_found(op: Operation[Any], subject: str) -> HetznerError:
     )
 
 
-def may_be_retained_unseen(preview: AnyPreview) -> bool:
-    """Whether the engine has skipped a replacement's delete, as it does if a parent has retain_on_delete."""
-    is_recorded = preview.found and preview.program.state_id(preview.spec) == preview.found.id
-    is_skipped = (is_recorded or preview.changes_provider) and not preview.program.has_deleted(preview.spec)
-    return bool(preview.verb == "create" and preview.identity.nested and is_skipped)
-
-
 def cannot_be_used(preview: AnyPreview) -> HetznerError:
     assert preview.found
     subject = f"{preview.identity.kind} {preview.found.id}"
@@ -98,7 +91,7 @@ def cannot_be_used(preview: AnyPreview) -> HetznerError:
         )
     if preview.rights is Standing.FOUND and preview.handler.is_unused(preview.live):
         return only_found(preview, subject)
-    if preview.recorded and (preview.recorded.identity.retained or may_be_retained_unseen(preview)):
+    if preview.recorded and preview.recorded.identity.retained:
         return HetznerError(
             f"{subject} would have to be replaced to change {edits}, but retain_on_delete keeps it, and the new one "
             "needs its place. Undo the edit, remove that option here or on a parent, run `pulumi up`, and edit again."

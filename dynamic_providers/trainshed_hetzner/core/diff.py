@@ -75,7 +75,7 @@ def state_is_stale(handler: Handler[Any, Any]) -> bool:
     names = [n for n, it in declared.items() if not it.spellings and (it.loses or n not in op.kept)]
     now, then = op.identity, op.previous.identity
     return (
-        now.timeouts != then.timeouts
+        (now.timeouts, now.parent_retains) != (then.timeouts, then.parent_retains)
         or op.relabels
         or (None not in (now.chosen, then.chosen) and now.chosen != then.chosen)
         or bool(now.refreshed and then.chosen is None)

@@ -45,7 +45,13 @@ from .ownership import FOUND, HOLDER, SEEN_BY, Standing
 from .presence import earlier_tokens, require_same_project, seen_by
 from .program import Program
 from .relink import relinked
-from .replacement_checks import REPLACEMENT_CHECKS, source_can_be_replaced, sources_will_be_free, warn_of_forced_sources
+from .replacement_checks import (
+    REPLACEMENT_CHECKS,
+    UNKNOWN_RETENTION,
+    source_can_be_replaced,
+    sources_will_be_free,
+    warn_of_forced_sources,
+)
 from .replacements import Replacement
 
 Properties = Mapping[str, Any]
@@ -248,8 +254,8 @@ class Lifecycle:
             self.program.note_at_risk(it.harm for it in losses)
             self._name(preview, caused([it for it in losses if it.what == "restart"], "", certain=False))
             warn_of_forced_sources(preview)
-        facts = {"certain": True, "obstacle": why_it_must_stay(preview), "users": handler.users(live)}
-        self._note_replacement(preview, object_id, **facts)
+        obstacle = why_it_must_stay(preview) or (UNKNOWN_RETENTION if preview.retention_is_unknown else None)
+        self._note_replacement(preview, object_id, certain=True, obstacle=obstacle, users=handler.users(live))
 
     def _note_replacement(self, op: Operation[Any], object_id: str, **facts: Any) -> None:
         replacements, kind = self.program.replacements, op.identity.kind

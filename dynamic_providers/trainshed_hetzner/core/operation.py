@@ -55,6 +55,14 @@ class Operation(Generic[F]):
         return self.previous or self.program.recorded(self.spec)
 
     @property
+    def retention_is_unknown(self) -> bool:
+        """Whether the engine may or may not skip a delete. It goes by the options of the last `up`."""
+        if self.recorded and not self.recorded.values.get(STATE_KEY):  # before 0.3.0, the state does not say
+            return bool(self.identity.parent_retains) and not self.recorded.identity.retained
+        identity = (self.recorded or self.spec).identity
+        return identity.parent_retains == "perhaps" and not identity.retained
+
+    @property
     def changes_provider(self) -> bool:
         return self.program.changes_provider(self.spec)
 

@@ -10,6 +10,11 @@ from .checks import AnyPreview, cannot_be_used, refuse_protected
 from .intent import Intent
 from .operation import Operation
 
+UNKNOWN_RETENTION = (
+    "A parent may pass retain_on_delete on to it, which cannot be seen from here. Undo the edit, write that option as "
+    "True or False on this resource and not on its parents, run `pulumi up`, and edit again."
+)
+
 
 def adopted_object_is_not_replaced(preview: AnyPreview) -> None:
     if not preview.adopt_id or not (found := preview.found):
@@ -38,6 +43,13 @@ def old_object_can_be_deleted(preview: AnyPreview) -> None:
         refuse_protected(preview, preview.handler.objects(preview.live), cause)
         if preview.plan_deletes_it or preview.replacement_is_certain or preview.intent is Intent.DEPENDANT:
             preview.handler.refuse_if_held(preview.live)
+
+
+def retention_is_known(preview: AnyPreview) -> None:
+    """If the engine kept the old object, the create would fail after Pulumi had deleted the dependants."""
+    is_replaced = (preview.previous and preview.difference.replaces) or preview.plan_deletes_it
+    if is_replaced and preview.live is not None and preview.retention_is_unknown:
+        raise HetznerError(f"It would be replaced. {UNKNOWN_RETENTION}")
 
 
 def provider_move_is_no_take_over(preview: AnyPreview) -> None:
@@ -81,7 +93,8 @@ def sources_will_be_free(op: Operation[Any]) -> None:
 def held_unseen(object_id: str, servers: list[str]) -> HetznerError:
     return HetznerError(
         f"Pulumi would fail to replace {object_id}, since the state does not show that {some(servers)} uses it. "
-        "Undo that edit. Then detach the server, or give it that `.id` under the same provider and run `pulumi up`."
+        "Undo that edit and run `pulumi up`, which records what an interrupted run has left. If no run was "
+        "interrupted, first detach the server, or give it that `.id` under the same provider."
     )
 
 
@@ -98,4 +111,5 @@ REPLACEMENT_CHECKS = (
     provider_move_is_no_take_over,
     adopted_object_is_not_replaced,
     old_object_can_be_deleted,
+    retention_is_known,
 )

@@ -13,7 +13,6 @@ from .checks import (
     belongs_to_former_name,
     cannot_be_used,
     existing,
-    may_be_retained_unseen,
     only_found,
     other_state,
     refuse_if_half_adopted,
@@ -130,9 +129,6 @@ def _recover(handler: AnyHandler) -> Any:
         return live
     # The plan may have named its deletion for a replacement that the engine takes to be half done already.
     is_named = preview.rights is Standing.OURS and all(op.gate.allows(it.harm) for it in handler.losses(live))
-    # Pulumi has already deleted the servers in this network or subnet, and makes them again only after this create.
-    old = op.program.replacements.get(op.identity.kind, found.id)
-    is_named &= bool(old and old.users and handler.collection == "networks") or not may_be_retained_unseen(preview)
     if not (is_named or handler.is_disposable(live)):
         raise cannot_be_used(preview)
     _require_named(preview)

@@ -19,8 +19,8 @@ def price_of(pricing: Pricing, monthly: float) -> dict[str, Any]:
 
 
 def may_inherit_retention(op: Operation[Any]) -> bool:
-    """From CLI 3.158 a child inherits retain_on_delete, and the SDK does not show that to us."""
-    return bool(op.identity.nested) and not op.recorded
+    """Whether an object that has no label for it may have been retained, through a parent."""
+    return bool(op.identity.parent_retains) and not op.recorded
 
 
 def needs_consent(op: Operation[Any], problem: str, remedy: Remedy) -> HetznerError:

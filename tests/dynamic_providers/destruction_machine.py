@@ -139,6 +139,7 @@ def retain_through_a_parent(history, random):
     if forced := random.random() < 0.3:
         history.up(user, plan, random, replace=[plan.names[role]])
     if not forced or random.random() < 0.5:
+        plan = deepcopy(plan)
         plan.edit(random, role, next((it for it in ("image", "format", "ip_range") if it in choices(role)), None))
         history.up(user, plan, random)
 

@@ -137,7 +137,11 @@ class Witness:
             return None
         if verb == "delete":
             call.deleted.append(thing)
-        if verb == "delete" and thing in self._kept.get(call.entry.uid, ()):
+        if (
+            verb == "delete"
+            and thing in self._kept.get(call.entry.uid, ())
+            and not in_force(call.entry).get("replace_if_unused")
+        ):
             self._find("retained", f"{call} sent {exchange}, though it has retain_on_delete")
         if not self._promise.names(verb, thing):
             self._find(f"unnamed {verb}", f"{call} sent {exchange}, and the preview did not name {thing}")

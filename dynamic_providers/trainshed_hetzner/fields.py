@@ -82,6 +82,7 @@ class Argument(Out[T], Generic[Given, T]):
     when: str
     loses: Loses | None
     link: str
+    refers_to: str
     spellings: bool
     clears: bool
     changed_by: str
@@ -115,6 +116,7 @@ def arg(
     when: str = "",
     loses: Loses | None = None,
     link: str = "",
+    refers_to: str = "",
     spellings: bool = False,
     clears: bool = False,
     changed_by: str = "",
@@ -123,7 +125,7 @@ def arg(
 
     `when` tells the reader of exceptions to `change`. `loses(old, new)` tells whether that edit may destroy something:
     an argument that replaces does so only then. A `link` holds ids from that collection, and checks may read it while
-    they are unknown.
+    they are unknown. `refers_to` is for an argument that may hold such an id, but whose object is needed only once.
     With `spellings`, different texts can mean the same thing, so only the live object tells whether it changed.
     With `clears`, the default takes something away, so it applies only if the program wrote the argument.
     `changed_by` is the action by which the console can change it so that only a replacement would undo that.
@@ -132,7 +134,7 @@ def arg(
     argument.change, argument.default, argument.when = change, default, when
     argument.loses = loses or (always if change is Change.REPLACE else None)
     argument.link, argument.spellings, argument.clears = link, spellings, clears
-    argument.changed_by = changed_by
+    argument.changed_by, argument.refers_to = changed_by, refers_to or link
     return argument
 
 

@@ -6,6 +6,7 @@ Check and diff name each step's effects. Create and update then get a gate that 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pulumi.dynamic import CheckFailure, CheckResult, CreateResult, DiffResult, ReadResult, UpdateResult
@@ -52,7 +53,6 @@ from .replacement_checks import (
     sources_will_be_free,
     warn_of_forced_sources,
 )
-from .replacements import Replacement
 
 Properties = Mapping[str, Any]
 
@@ -191,9 +191,10 @@ class Lifecycle:
             if difference.replaces and not (effects or preview.replacement_is_certain):  # it is retained
                 op.warn(f"`up` may replace it, because {op.because_of(difference.replaces)}.")
             if difference.replaces:
-                certain, users = preview.replacement_is_certain, handler.users(live)
-                first = {"sources": tuple(preview.linked_ids)} if op.intent is Intent.DEPENDANT else {}
-                self._note_replacement(op, object_id, certain=certain, users=users, **first)
+                note = partial(self.program.replacements.note, op.identity, object_id)
+                note(certain=preview.replacement_is_certain, users=handler.users(live))
+                if op.intent is Intent.DEPENDANT:
+                    note(sources=tuple(preview.linked_ids))
         warn_of_drift(handler, live, difference)
         changes = difference.changed or state_is_stale(handler) or handler.repairs(live, difference.wanted)
         replaces = sorted(difference.replaces)
@@ -242,7 +243,9 @@ class Lifecycle:
         elif preview.found and op.intent is Intent.CREATE_OR_FORCED and not op.identity.retained:
             # The object is labelled as retained, but the program no longer retains it.
             obstacle = why_it_must_stay(preview)
-            self._note_replacement(op, preview.found.id, certain=False, deletes=False, obstacle=obstacle)
+            self.program.replacements.note(
+                op.identity, preview.found.id, certain=False, deletes=False, obstacle=obstacle
+            )
         return forecast(preview), []
 
     def _note_undiffed_replacement(self, preview: Preview[Any, Any]) -> None:
@@ -255,12 +258,9 @@ class Lifecycle:
             self._name(preview, caused([it for it in losses if it.what == "restart"], "", certain=False))
             warn_of_forced_sources(preview)
         obstacle = why_it_must_stay(preview) or (UNKNOWN_RETENTION if preview.retention_is_unknown else None)
-        self._note_replacement(preview, object_id, certain=True, obstacle=obstacle, users=handler.users(live))
-
-    def _note_replacement(self, op: Operation[Any], object_id: str, **facts: Any) -> None:
-        replacements, kind = self.program.replacements, op.identity.kind
-        earlier = replacements.get(kind, object_id) or Replacement(kind, object_id, op.identity.current)
-        replacements.note(replace(earlier, resource=op.identity.current, **facts))
+        self.program.replacements.note(
+            preview.identity, object_id, certain=True, obstacle=obstacle, users=handler.users(live)
+        )
 
     def _name(self, preview: Preview[Any, Any], effects: list[Effect]) -> None:
         steps.refuse_without_rights(preview.handler, preview.live, effects)
@@ -300,8 +300,9 @@ class Lifecycle:
             f"{op.object_id} now belongs to another resource. "
             "Read it with `get` in place of declaring it, or remove both from the program."
         )
-        facts = {"given_away": True, "obstacle": obstacle} if given_away else {}
-        self._note_replacement(op, op.object_id, certain=True, deletes=False, **facts)
+        self.program.replacements.note(op.identity, op.object_id, certain=True, deletes=False)
+        if given_away:
+            self.program.replacements.note(op.identity, op.object_id, given_away=True, obstacle=obstacle)
         fate = "belongs to another resource now, and stays" if given_away else "no longer exists"
         empty = " The new one will be empty." if handler.holds_data else ""
         op.warn(f"{op.object_id} {fate}. `up` creates another.{empty}")

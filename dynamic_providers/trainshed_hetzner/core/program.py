@@ -1,8 +1,8 @@
 """What this run has shown of the program's resources. The engine tells a provider of one resource at a time."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
-from typing import TypeVar, cast
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from pulumi.runtime.rpc import UNKNOWN
 
@@ -14,6 +14,25 @@ from .replacements import Replacements
 F = TypeVar("F", bound=Fields)
 
 
+@dataclass
+class _Resource:
+    planned: Fields | None = None  # checked arguments
+    recorded: Fields | None = None  # the state, which a replacement's second check is not given
+    compared: bool = False  # it has had a diff
+    state_id: str | None = None  # the id that the diff saw, or None if the object was gone or not ours
+    named: frozenset[Harm] | None = None  # what the plan has named, once it has been worked out
+    words: Mapping[str, str] = field(default_factory=dict)  # a component's own terms
+    continued: str | None = None  # the id of an existing object that the create will go on with
+    unheard: Collection[str] = ()  # primary IPs that another provider may not know to be wanted
+    moved: bool = False  # replaced under another provider, or made again after a source that was
+    letting_go: bool = False  # a `get` takes its place, and its object must stay
+    deleted: bool = False
+
+    @property
+    def lost(self) -> bool:
+        return self.compared and self.state_id is None
+
+
 class Program:
     """Only `Lifecycle` calls the `note_` methods.
 
@@ -22,23 +41,14 @@ class Program:
     """
 
     def __init__(self) -> None:
-        # By `Identity.current`:
-        self._planned: dict[str, Fields] = {}  # checked arguments
-        self._recorded: dict[str, Fields] = {}  # the state, which a replacement's second check is not given
-        self._state_ids: dict[str, str | None] = {}  # the id that diff saw, or None if the object was gone or not ours
-        self._named: dict[str, Mapping[Harm, bool]] = {}  # what the plan has named, and whether it is certain
-        self._words: dict[str, Mapping[str, str]] = {}  # a component's own terms
-        self._continued: dict[str, str] = {}  # the id of an existing object that the create will go on with
-        self._unheard: dict[str, list[str]] = {}  # primary IPs that another provider may not know to be wanted
-        self._moved: set[str] = set()  # replaced under another provider, or made again after a source that was
-        self._letting_go: set[str] = set()  # a `get` takes the resource's place, and its object must stay
-        self._renamed: dict[tuple[str, str], str] = {}  # by the state's owner and `current`
-        self._deleted: set[str] = set()
+        self._resources: dict[str, _Resource] = {}  # by `Identity.current`
+        self._renamed: dict[tuple[str, str], str] = {}  # the present key, by the state's owner and `current`
         self._declared: set[str] = set()  # the shortened owners of all resources, checked or not
-        # By id:
-        self._addresses: set[str] = set()  # primary IPs that the program names
-        self._read: set[tuple[str, str]] = set()  # objects that a `get` reads
+        self._named: set[Harm] = set()  # by any resource
+        self._certain: dict[str, set[Harm]] = {}  # those of them that are certain, by collection
         self._at_risk: set[Harm] = set()  # what `up --replace` would delete, which no line names
+        self._addresses: set[str] = set()  # the ids of primary IPs that the program names
+        self._read: set[tuple[str, str]] = set()  # objects that a `get` reads, by collection and id
         self._tokens: set[str] = set()  # the hashes of earlier tokens that belong to this project
         self._labels: set[str] = set()  # the stack's, in the program and in the state, which may predate a rename
         self.replacements = Replacements()
@@ -46,10 +56,19 @@ class Program:
         self.is_preview = False  # known from the first check of a server
         self.private_ips: frozenset[str] = frozenset()  # those that the program names, in any network
 
+    def _of(self, spec: Fields) -> _Resource:
+        return self._at(spec.identity.current)
+
+    def _at(self, key: str) -> _Resource:
+        return self._resources.get(key) or self._resources.setdefault(key, _Resource())
+
+    def _planned(self) -> dict[str, Fields]:
+        return {key: it.planned for key, it in self._resources.copy().items() if it.planned}
+
     def note_program(self, spec: Fields, words: Mapping[str, str], declared: Mapping[str, str]) -> None:
         """`declared` is from `Declared.tell`."""
-        self._unheard[spec.identity.current] = declared.get("unheard", "").split()
-        self._words[spec.identity.current] = words
+        resource = self._of(spec)
+        resource.unheard, resource.words = declared.get("unheard", "").split(), words
         self.stack = spec.identity.stack
         self.is_preview |= "preview" in declared
         self._declared.update(declared.get("owners", "").split())
@@ -59,19 +78,19 @@ class Program:
 
     def note_stateless(self, identity: Identity) -> None:
         """Copies a dependant's notes to its new owner. After a stack rename, its diff still had the old one."""
-        states = self._recorded.copy() if len(self._labels) > 1 and identity.owner not in self._recorded else {}
-        keys = [
-            key
-            for key, it in states.items()
-            if it.identity.key == identity.key and (it.identity.owner, it.identity.current) not in self._renamed
+        if len(self._labels) < 2 or self._at(identity.owner).recorded:
+            return
+        earlier = [
+            (key, it, it.recorded.identity)
+            for key, it in self._resources.copy().items()
+            if it.recorded and it.recorded.identity.key == identity.key
         ]
-        if len(keys) == 1 and (then := states[keys[0]].identity).stack != identity.stack:
-            self._renamed[then.owner, then.current] = identity.owner
-            for notes in cast("list[dict[str, object]]", [self._recorded, self._state_ids, self._named]):
-                notes.update({identity.owner: notes[keys[0]]} if keys[0] in notes else {})
-            self._deleted.update({identity.owner} if keys[0] in self._deleted else ())
-            for it in self.replacements.of_resource(keys[0]):
-                self.replacements.note(replace(it, resource=identity.owner))
+        match [(key, it, then) for key, it, then in earlier if (then.owner, then.current) not in self._renamed]:
+            case [(key, resource, then)] if then.stack != identity.stack:
+                self._renamed[then.owner, then.current] = identity.owner
+                self._resources[identity.owner] = replace(resource)
+                for replacement in self.replacements.of_resource(key):
+                    self.replacements.note(identity, replacement.object_id)
 
     def note_call(self, spec: Fields, previous: Fields | None) -> None:
         self._labels.update([it.identity.stack for it in (spec, previous) if it])
@@ -80,22 +99,24 @@ class Program:
         return label in self._labels
 
     def note_checked(self, spec: Fields, previous: Fields | None) -> None:
-        key = spec.identity.current
+        resource = self._of(spec)
         if previous:
-            self._recorded[key] = previous
-            self._renamed[previous.identity.owner, previous.identity.current] = key
+            resource.recorded = previous
+            self._renamed[previous.identity.owner, previous.identity.current] = spec.identity.current
         elif self.changes_provider(spec) or self.follows_a_provider_move(spec):
-            self._moved.add(key)
-        self._planned[key] = spec
+            resource.moved = True
+        resource.planned = spec
 
     def note_state(self, spec: Fields, previous: Fields, object_id: str | None) -> None:
-        self._recorded[spec.identity.current] = previous
-        self._state_ids[spec.identity.current] = object_id
+        resource = self._of(spec)
+        resource.recorded, resource.state_id, resource.compared = previous, object_id, True
 
     def note_named(self, spec: Fields, harms: Mapping[Harm, bool]) -> None:
         """`harms` says of each whether it is certain."""
-        earlier = self._named.get(spec.identity.current, {})
-        self._named[spec.identity.current] = {**earlier, **{it: harms[it] or earlier.get(it, False) for it in harms}}
+        self._named.update(harms)
+        for harm in filter(harms.get, harms):
+            self._certain.setdefault(harm.collection, set()).add(harm)
+        self._of(spec).named = self.named(spec).union(harms)
 
     def note_read(self, collection: str, object_id: str) -> None:
         self._read.add((collection, object_id))
@@ -104,17 +125,17 @@ class Program:
         self._at_risk.update(list(harms))
 
     def note_continued(self, spec: Fields, object_id: str) -> None:
-        self._continued[spec.identity.current] = object_id
+        self._of(spec).continued = object_id
 
     def note_letting_go(self, spec: Fields) -> None:
-        self._letting_go.add(spec.identity.current)
+        self._of(spec).letting_go = True
 
     def note_tokens(self, hashes: list[str]) -> None:
         """An empty text stands for the unrecorded token of an earlier release."""
         self._tokens.update(hashes or [""])
 
     def note_deleted(self, spec: Fields) -> None:
-        self._deleted.add(spec.identity.current)
+        self._of(spec).deleted = True
 
     def under_present_name(self, state: Fields) -> Fields:
         """A delete is given the state's identity, but what this run knows of a renamed resource has the new one."""
@@ -123,36 +144,36 @@ class Program:
         return state.with_values({}, then.model_copy(update={"moved_to": "" if current == then.owner else current}))
 
     def planned(self, owner: str) -> Fields | None:
-        return self._planned.get(owner)
+        return self._at(owner).planned
 
     def recorded(self, spec: Fields) -> Fields | None:
-        return self._recorded.get(spec.identity.current)
+        return self._of(spec).recorded
 
     def was_compared(self, spec: Fields) -> bool:
-        return spec.identity.current in self._state_ids
+        return self._of(spec).compared
 
     def state_id(self, spec: Fields) -> str | None:
-        return self._state_ids.get(spec.identity.current)
+        return self._of(spec).state_id
 
     def named(self, spec: Fields) -> frozenset[Harm]:
-        return frozenset(self._named.get(spec.identity.current, ()))
+        return self._of(spec).named or frozenset()
 
     def words(self, spec: Fields) -> Mapping[str, str]:
-        return self._words.get(spec.identity.current, {})
+        return self._of(spec).words
 
     def continued(self, spec: Fields, name: str) -> str | None:
         """The id that an unknown argument will have, if its source adopts an object or finds one."""
         owners = spec.identity.wired.get(name, [])
-        return self._continued.get(owners[0]) if len(owners) == 1 else None
+        return self._at(owners[0]).continued if len(owners) == 1 else None
 
     def goes_on_with(self, object_id: str) -> bool:
-        return object_id in self._continued.copy().values()
+        return any(it.continued == object_id for it in self._resources.copy().values())
 
     def lets_go(self, spec: Fields) -> bool:
-        return spec.identity.current in self._letting_go
+        return self._of(spec).letting_go
 
     def has_deleted(self, spec: Fields) -> bool:
-        return spec.identity.current in self._deleted
+        return self._of(spec).deleted
 
     def changes_provider(self, spec: Fields) -> bool:
         """If so, the engine asks the former provider about the dependants, and this one hears nothing of them."""
@@ -163,22 +184,24 @@ class Program:
         return recorded.identity.provider not in ("", spec.identity.provider)
 
     def follows_a_provider_move(self, spec: Fields) -> bool:
-        return not self._moved.isdisjoint(leaves(spec.identity.wired))
+        return any(self._at(owner).moved for owner in leaves(spec.identity.wired))
 
     def has_lost(self, spec: Fields) -> bool:
-        return self._state_ids.get(spec.identity.current, "") is None
+        return self._of(spec).lost
 
     def earlier_identity(self, identity: Identity) -> Identity | None:
         """The state's identity for a resource that was renamed, or whose diff found no object."""
-        state = self._recorded.get(identity.owner)
-        is_lost = self._state_ids.get(identity.owner, "") is None
-        return state.identity if state and (is_lost or state.identity.owner != identity.owner) else None
+        resource = self._at(identity.owner)
+        then = resource.recorded and resource.recorded.identity
+        return then if then and (resource.lost or then.owner != identity.owner) else None
 
     def has_new_source(self, spec: Fields, name: str) -> bool:
-        """Whether an unknown id is that of an object which this run makes for a new resource."""
-        source = self.source(spec, name, Fields) if spec.declared_arguments[name].link else None
-        is_new = source and not (self.recorded(source) or source.values.get("adopt_id") or self.continued(spec, name))
-        return bool(source and is_new and "labels" in source.values and spec.values[name] == UNKNOWN)
+        """Whether an unknown id is that of an object which this run is sure to make."""
+        source = self.source(spec, name, Fields) if spec.declared_arguments[name].refers_to else None
+        if not (source and "labels" in source.values and spec.values[name] == UNKNOWN):
+            return False
+        exists = source.values.get("adopt_id") or self.continued(spec, name)
+        return not exists and (self.recorded(source) is None or self.surely_replaces(source))
 
     def surely_replaces(self, spec: Fields) -> bool:
         replacements = self.replacements.of_resource(spec.identity.current)
@@ -195,32 +218,30 @@ class Program:
         return Harm("delete", collection, object_id) in self._at_risk or self.names_deletion(collection, object_id)
 
     def names_deletion(self, collection: str, object_id: str) -> bool:
-        harm = Harm("delete", collection, object_id)
-        return any(harm in harms for harms in self._named.copy().values())
+        return Harm("delete", collection, object_id) in self._named
 
     def is_certain(self, harm: Harm) -> bool:
-        return any(harms.get(harm) for harms in self._named.copy().values())
+        return harm in self._certain.get(harm.collection, ())
 
     def certain_deletions(self, collections: Collection[str]) -> set[Harm]:
-        certain = (harm for harms in self._named.copy().values() for harm in harms if harms[harm])
-        return {it for it in certain if it.what == "delete" and it.collection in collections}
+        return {it for name in collections for it in self._certain.get(name, set()).copy() if it.what == "delete"}
 
     def uses(self, collection: str, object_id: str) -> bool:
         """Whether the program reads the object with `get`, or an argument links to it."""
-        planned = self._planned.copy().values()
+        planned = self._planned().values()
         links = [
             it.values[name]
             for it in planned
             for name, argument in it.declared_arguments.items()
-            if collection == ("images" if name == "image" else argument.link) and name not in it.identity.ignored
+            if collection == argument.refers_to and name not in it.identity.ignored
         ]
         return (collection, object_id) in self._read or object_id in leaves(links)
 
     def is_unheard(self, spec: Fields, address_id: str) -> bool:
-        return address_id in self._unheard.get(spec.identity.current, ())
+        return address_id in self._of(spec).unheard
 
     def adopts(self, kind: str, object_id: str) -> bool:
-        planned = self._planned.copy().values()
+        planned = self._planned().values()
         return any((it.identity.kind, it.values.get("adopt_id")) == (kind, object_id) for it in planned)
 
     def known_tokens(self) -> list[str]:
@@ -228,7 +249,7 @@ class Program:
 
     def sources(self, spec: Fields, name: str, of: type[F]) -> list[F]:
         """The checked arguments of the resources that an argument comes from, which a preview has not made yet."""
-        planned = (self._planned.get(owner) for owner in spec.identity.wired.get(name, []))
+        planned = map(self.planned, spec.identity.wired.get(name, []))
         return [it for it in planned if isinstance(it, of)]
 
     def source(self, spec: Fields, name: str, of: type[F]) -> F | None:
@@ -238,7 +259,7 @@ class Program:
 
     def others(self, spec: Fields, of: type[F]) -> list[F]:
         """The other resources that this run has checked. A replacement is checked twice, so it leaves itself out."""
-        return [it for key, it in self._planned.copy().items() if key != spec.identity.current and isinstance(it, of)]
+        return [it for key, it in self._planned().items() if key != spec.identity.current and isinstance(it, of)]
 
     def siblings(self, spec: Fields, name: str, of: type[F]) -> list[F]:
         """The other checked resources whose argument of that name has the same value, or the same source."""
@@ -256,7 +277,7 @@ class Program:
     def compared(self, found: Ownership) -> Fields | None:
         """The arguments of the object's resource, once its diff has named what it will destroy."""
         spec = self._checked(found)
-        return spec if spec and spec.identity.current in self._named else None
+        return spec if spec and self._of(spec).named is not None else None
 
     def declares(self, found: Ownership) -> bool:
         """Whether the object's resource is in the program, although this run may not have come to it yet."""
@@ -271,8 +292,8 @@ class Program:
         return found.owner is None or found.stack in {stack_hash(it) for it in self._labels.copy() - {self.stack}}
 
     def _checked(self, found: Ownership) -> Fields | None:
-        for key, spec in self._planned.copy().items():
-            owners = {key, *(it.identity.owner for it in (spec, self._recorded.get(key)) if it)}
+        for key, spec in self._planned().items():
+            owners = {key, *(it.identity.owner for it in (spec, self._at(key).recorded) if it)}
             if found.owner in owners or found.moved_to in owners:
                 return spec
         return None

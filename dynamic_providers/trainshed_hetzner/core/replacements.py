@@ -1,9 +1,11 @@
 """The objects that this run replaces, and what ties one replacement to another."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypedDict, Unpack
 
 from ..cloud.payloads import Named
+from ..identity import Identity
 
 
 @dataclass(frozen=True)
@@ -19,14 +21,25 @@ class Replacement:
     sources: tuple[str, ...] = ()  # the ids of the objects whose replacement deletes this one first
 
 
+class _Facts(TypedDict, total=False):
+    certain: bool
+    deletes: bool
+    given_away: bool
+    obstacle: str | None
+    users: Sequence[Named]
+    sources: tuple[str, ...]
+
+
 class Replacements:
     """Safe for many threads, in the way that `Program` is."""
 
     def __init__(self) -> None:
         self._all: dict[tuple[str, str], Replacement] = {}
 
-    def note(self, replacement: Replacement) -> None:
-        self._all[replacement.kind, replacement.object_id] = replacement
+    def note(self, identity: Identity, object_id: str, **facts: Unpack[_Facts]) -> None:
+        """Adds to what is known of the object's replacement."""
+        earlier = self.get(identity.kind, object_id) or Replacement(identity.kind, object_id, identity.current)
+        self._all[identity.kind, object_id] = replace(earlier, resource=identity.current, **facts)
 
     def get(self, kind: str, object_id: str) -> Replacement | None:
         return self._all.get((kind, object_id))

@@ -67,6 +67,7 @@ class MachineSchema(LocatedSchema, NamedSchema):
         "An image's name or id.",
         Change.REPLACE,
         when="unless `on_image_change` says otherwise",
+        refers_to="images",
         changed_by="rebuild_server",
     )
     on_image_change: Arg[ImagePolicy] = arg(

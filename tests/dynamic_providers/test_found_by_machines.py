@@ -239,3 +239,39 @@ def test_the_preview_waits_for_the_backups_that_a_killed_create_is_switching_on(
     stack.preview({"server": SERVER})
     assert "will wipe the backups" in capsys.readouterr().err
     stack.up({"server": SERVER})
+
+
+def test_a_replacement_is_refused_if_a_leftover_has_the_successors_place(cloud, stack):
+    stack.up({"old": SERVER})
+    earlier = dict(stack.entries)
+    stack.forget("old")
+    stack.up({"new": SERVER})
+    stack.entries = earlier
+    stack.up({"new": (renamed := SERVER.but({"alias": "old"}))})
+    before = cloud.server_ids()
+    with pytest.raises(Refused, match="is left from an earlier run"):
+        stack.up({"new": renamed.but(image="debian-12")})
+    assert cloud.server_ids() == before
+
+
+def test_the_preview_refuses_to_replace_a_found_server_whose_snapshot_is_made_anew(cloud, stack):
+    program = {"server": SERVER, "snapshot": SNAPSHOT.but(allow_data_loss=True)}
+    program["clone"] = SERVER.but(image=Ref("snapshot"))
+    stack.up({name: it.but({"retained": True}) for name, it in program.items()})
+    (other := cloud.stack()).up(program)
+    cloud.console("DELETE", f"/images/{stack['snapshot'].id}")
+    with pytest.raises(HetznerError, match="This state found server clone"):
+        other.preview(program)
+
+
+def test_a_network_is_not_replaced_around_a_pool_that_a_killed_run_made(cloud, stack):
+    stack.up(program := pool())
+    edited = program | {"pool": program["pool"].but(image="debian-12")}
+    with pytest.raises(Killed):
+        stack.up(edited, kill_unrecorded=1)
+    before, moved = cloud.emulator.inventory(), {"net": NET.but(ip_range="10.0.0.0/17")}
+    with pytest.raises(Refused, match="Undo that edit and run `pulumi up`"):
+        stack.preview(edited | moved)
+    assert cloud.emulator.inventory() == before
+    stack.up(edited)
+    assert stack.up(edited | moved)["pool"] == "replace"

@@ -80,6 +80,10 @@ class Handler(ABC, Generic[F, Live]):
         """The Hetzner objects that make up the resource, such as a pool's servers. Each has its own protection."""
         return []
 
+    def namesake(self, live: Live) -> Live | None:
+        """What `find` will return once `live` is deleted. A rename or a restored state can leave such an object."""
+        return None
+
     def has_vanished(self, live: Live) -> bool:
         """Whether none of the recorded objects is left, although `fetch` returned something."""
         return False

@@ -168,7 +168,14 @@ class LabelledHandler(Handler[F, Live]):
         # data, and so does one that a provider move may be about to delete.
         moves = op.checks_a_provider_move
         found = [it for it in found if moves or not is_copy(op, it) or (RETAINED in it.labels and not op.recorded)]
-        return min(found, key=lambda it: (is_copy(op, it), self.standing(it), int(it.id)), default=None)
+        return self._first(found)
+
+    def namesake(self, live: Live) -> Live | None:
+        found = cast(list[Live], find_labelled(self.op, self.payload, self.collection))
+        return self._first([it for it in found if it.id != live.id and STATE in it.labels and not is_copy(self.op, it)])
+
+    def _first(self, found: list[Live]) -> Live | None:
+        return min(found, key=lambda it: (is_copy(self.op, it), self.standing(it), int(it.id)), default=None)
 
     def ownership(self, live: Live) -> Ownership:
         return Ownership.of(live)

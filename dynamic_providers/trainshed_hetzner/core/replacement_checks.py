@@ -6,7 +6,8 @@ from typing import Any
 from ..cloud.payloads import Named
 from ..errors import HetznerError, Remedy, some
 from ..identity import Ownership
-from .checks import AnyPreview, cannot_be_used, refuse_protected
+from .checks import AnyPreview, cannot_be_used, other_state, refuse_protected
+from .diff import preview_of
 from .intent import Intent
 from .operation import Operation
 
@@ -43,6 +44,18 @@ def old_object_can_be_deleted(preview: AnyPreview) -> None:
         refuse_protected(preview, preview.handler.objects(preview.live), cause)
         if preview.plan_deletes_it or preview.replacement_is_certain or preview.intent is Intent.DEPENDANT:
             preview.handler.refuse_if_held(preview.live)
+
+
+def successor_has_its_place(preview: AnyPreview) -> None:
+    """Refuses now if the create would refuse another object that has the resource's label."""
+    handler = preview.handler
+    if not preview.plan_deletes_it or (other := handler.namesake(preview.live)) is None:
+        return
+    after = preview_of(handler, other)
+    if not handler.standing(other).usable:
+        raise other_state(preview, handler.ownership(other))
+    if after.difference.replaces and not handler.is_disposable(other):
+        raise cannot_be_used(after)
 
 
 def retention_is_known(preview: AnyPreview) -> None:
@@ -111,5 +124,6 @@ REPLACEMENT_CHECKS = (
     provider_move_is_no_take_over,
     adopted_object_is_not_replaced,
     old_object_can_be_deleted,
+    successor_has_its_place,
     retention_is_known,
 )

@@ -125,7 +125,8 @@ def arg(
 
     `when` tells the reader of exceptions to `change`. `loses(old, new)` tells whether that edit may destroy something:
     an argument that replaces does so only then. A `link` holds ids from that collection, and checks may read it while
-    they are unknown. `refers_to` is for an argument that may hold such an id, but whose object is needed only once.
+    they are unknown. `refers_to` names the collection for an argument such as `image`, which may hold an id but
+    keeps no link to that object.
     With `spellings`, different texts can mean the same thing, so only the live object tells whether it changed.
     With `clears`, the default takes something away, so it applies only if the program wrote the argument.
     `changed_by` is the action by which the console can change it so that only a replacement would undo that.
@@ -158,6 +159,7 @@ class Schema(_Keywords):
 class Fields(Schema):
     declared_arguments: ClassVar[dict[str, Argument[Any, Any]]] = {}
     declared_outputs: ClassVar[dict[str, Out[Any]]] = {}
+    collection: ClassVar[str]  # its handler's
     name_argument: ClassVar[str] = "name"  # the one that defaults to `Identity.default_name`
     address_arguments: ClassVar[tuple[str, ...]] = ()  # those that hold the id of a primary IP
 

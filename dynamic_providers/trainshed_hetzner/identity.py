@@ -18,6 +18,7 @@ STACK = OUR_PREFIX + "stack"  # the project's and stack's present names, and a h
 MOVED_TO = OUR_PREFIX + "moved-to"  # after a rename, the owner that the present names would give
 STATE = OUR_PREFIX + "state"  # see `stamp`
 RETAINED = OUR_PREFIX + "retained"  # the resource has retain_on_delete
+PERHAPS_RETAINED = OUR_PREFIX + "perhaps-retained"  # it may inherit that option from a parent
 RANK = OUR_PREFIX + "rank"  # a member's place in its pool
 INSTANCE = OUR_PREFIX + "instance"  # a random value that tells a pool from another with the same former name
 CLAIM = OUR_PREFIX + "claim-"  # on a network or server: the owner of a subnet, route or attachment
@@ -114,6 +115,10 @@ class Identity(BaseModel):
         return self.moved_to or self.owner
 
     @property
+    def perhaps_retained(self) -> bool:
+        return self.parent_retains == "perhaps" and not self.retained
+
+    @property
     def key(self) -> str:
         """A hash of the type and the name alone, which a renamed stack keeps."""
         return digest(self.kind, self.resource, length=10)
@@ -125,6 +130,7 @@ class Identity(BaseModel):
 
     def labels(self) -> dict[str, str]:
         labels = {OWNER: self.owner, STACK: self.stack} | ({RETAINED: "true"} if self.retained else {})
+        labels |= {PERHAPS_RETAINED: "true"} if self.perhaps_retained else {}
         return labels | ({MOVED_TO: self.moved_to} if self.moved_to else {})
 
 
@@ -146,7 +152,8 @@ class Ownership:
     moved_to: str | None = None
     stack: str | None = None  # the stack label's hash
     retained: bool = False
-    may_be_retained: bool = False  # through an option that no label shows
+    perhaps_retained: bool = False
+    may_be_retained: bool = False  # it holds data, so another state may use it although nobody can tell
     adopting: bool = False  # its adoption never finished
     unfinished: bool = False  # it was made in a create that never finished
     mark: str | None = None  # of the state that made it or took it over. None before 0.3.0.
@@ -165,6 +172,7 @@ class Ownership:
             labels.get(MOVED_TO),
             stack_hash(labels.get(STACK, "")) or None,
             retained=RETAINED in labels,
+            perhaps_retained=PERHAPS_RETAINED in labels,
             adopting=creating == ADOPTED,
             unfinished=creating == NEW,
             mark=mark,

@@ -9,7 +9,7 @@ import pulumi
 from .core.handler import HANDLERS
 from .identity import IDENTITY_KEY
 from .provider import duration
-from .runs import has_transforms, register_last_transform
+from .transforms import has_transforms, register_last_transform
 
 TOKEN_PREFIX = "pulumi-python:dynamic/hetzner:"
 

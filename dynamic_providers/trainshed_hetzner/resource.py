@@ -26,7 +26,7 @@ class Resource(dynamic.Resource):
     def __init_subclass__(cls, handler: type[Handler[Any, Any]] | None = None, **options: Any) -> None:
         if handler is not None:
             HANDLERS[cls.__name__] = handler
-            cls._fields = handler.fields
+            cls._fields, handler.fields.collection = handler.fields, handler.collection
         # Pulumi would reset the type token in a user's subclass.
         name = cls.__name__ if handler else cls._resource_type_name.rpartition(":")[2]
         super().__init_subclass__(module="hetzner", name=name, **options)
@@ -39,7 +39,6 @@ class Resource(dynamic.Resource):
         self._refuse_mistakes(resource_name, opts, arguments)
         declared, outputs = self._fields.declared_arguments, self._fields.declared_outputs
         self._chosen_provider = provider_for(self._token(), opts)
-        watch_retention()
         opts = opts.merge(pulumi.ResourceOptions(provider=self._chosen_provider))
         super().__init__(DynamicProvider(), resource_name, dict.fromkeys([*declared, *outputs]) | arguments, opts)
         if "_identity" not in vars(self):

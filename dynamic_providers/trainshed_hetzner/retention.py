@@ -14,7 +14,8 @@ import pulumi
 from pulumi.runtime.proto import resource_pb2
 from pulumi.runtime.settings import monitor_supports_feature
 
-from .runs import has_transforms, once_per_run, register_last_transform
+from .runs import once_per_run
+from .transforms import has_transforms, register_last_transform
 
 Inherited = Literal["yes", "perhaps"] | None
 
@@ -47,7 +48,7 @@ class Retention:
     def _from_above(self, note: _Note) -> Inherited:
         found = self._retains(note.parent) if note.parent else None
         if note.retains is False:  # the SDK drops a False from the options that a transform returns
-            return "perhaps" if note.is_transformed and found == "yes" else None
+            return "perhaps" if note.is_transformed and found else None
         return found
 
     def _retains(self, resource: pulumi.Resource) -> Inherited:
@@ -79,7 +80,7 @@ class Retention:
 
 
 def watch_retention() -> Retention:
-    """Starts with the import of this package or, in an inline program, with its first resource."""
+    """Starts with the import of this package or, in an inline program, with its first `Provider`."""
     return once_per_run("retention", Retention)
 
 

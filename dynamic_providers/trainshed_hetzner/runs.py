@@ -1,12 +1,9 @@
-"""What lasts for one run of the program. An inline Automation API program runs many times in one process."""
+"""Values that last for one run of the program. An inline Automation API program runs many times in one process."""
 
-import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
 import pulumi
-from pulumi.runtime._callbacks import _CallbackServicer
-from pulumi.runtime.settings import _get_callbacks, get_monitor
 
 T = TypeVar("T")
 
@@ -18,17 +15,3 @@ def once_per_run(name: str, make: Callable[[], T]) -> T:
     if name not in values:
         values[name] = make()
     return values[name]
-
-
-def has_transforms(opts: pulumi.ResourceOptions) -> bool:
-    return bool(opts.transforms) or any(it._monitor is get_monitor() for it in _CallbackServicer._servicers)
-
-
-def register_last_transform(transform: pulumi.ResourceTransform) -> asyncio.Future[None]:
-    """Registers it once, after the program's own. Pulumi's function for that would wait for every earlier resource."""
-
-    async def register() -> None:
-        if callbacks := await _get_callbacks():
-            callbacks.register_stack_transform(transform)
-
-    return once_per_run(transform.__qualname__, lambda: asyncio.ensure_future(register()))

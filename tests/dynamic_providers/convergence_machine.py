@@ -79,7 +79,7 @@ class Convergence(RuleBasedStateMachine):
         except (Refused, HetznerError) as refusal:
             # Pulumi cannot replace a network around servers that it has not recorded, and must not begin to.
             unrecorded = fault[0] in KILLS and "what an interrupted run has left" in str(refusal)
-            if not (REFUSALS.search(str(refusal)) or (unrecorded and not self.witness.harms)):
+            if not (REFUSALS.search(str(refusal)) or unrecorded) or self.witness.half_done(self.stack):
                 raise
             reverted = False
         if not reverted:  # what has grown cannot shrink again

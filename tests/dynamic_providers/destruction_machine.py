@@ -9,6 +9,7 @@ from copy import deepcopy
 from random import Random
 
 from .designs import CHOICES
+from .engine import IN_BETWEEN, OLD
 from .history import History
 from .mishaps import MISHAPS
 from .plans import Plan, choices
@@ -130,7 +131,9 @@ def retain_through_a_parent(history, random):
     """Then an edit or `--replace` replaces the resource, or one that it depends on."""
     user, plan, role = history.pick(random)
     user.stack.inline = random.random() < 0.5
-    history.story.append(f"{user}.inline = {user.stack.inline}")
+    if user.stack.engine is not OLD and random.random() < 0.25:
+        user.stack.engine = random.choice(IN_BETWEEN)
+    history.story.append(f"{user}.inline, {user}.engine = {user.stack.inline}, {user.stack.engine}")
     for it in dict.fromkeys([role, random.choice(plan.roles)]):
         plan.move(it, name=plan.names[it], parent="part", alias=True)
     plan.options["part"]["retain_on_delete"] = random.random() < 0.7

@@ -51,6 +51,13 @@ CURRENT = Engine(
     replaces_by_option=True,
 )
 ENGINES = (OLD, CURRENT)
+# From 3.133 to 3.181 the SDK is told the same features, whether children inherit retain_on_delete or not.
+IN_BETWEEN = [
+    replace(
+        CURRENT, name=name, children_inherit_retain=inherits, lacks=frozenset({RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS})
+    )
+    for name, inherits in (("3.157", False), ("3.181", True))
+]
 
 
 class Refused(Exception):

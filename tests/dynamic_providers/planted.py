@@ -53,6 +53,10 @@ FAULTS = {
     ),
     "plan: adoption applies the defaults": Fault("core/checks.py", "    if arguments:\n", "    if False:\n"),
     "plan: fixed outputs turn unknown": Fault("core/inputs.py", "    return result\n", "    return spec\n"),
+    "plan: a parent's retain_on_delete does not count": Fault(
+        "options.py", ' or recorded.get("parent_retains") == "yes"', ""
+    ),
+    "plan: what a parent may retain is replaced": Fault("core/replacement_checks.py", "    retention_is_known,\n", ""),
     "gate: it lets everything through": Fault("core/gate.py", "return harm in self._named or", "return True or"),
     "gate: everything counts as made by this operation": Fault(
         "core/gate.py", "return (collection, object_id) in self._made", "return True"

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from pulumi import RunError
 
+import trainshed_hetzner as hetzner
 from trainshed_hetzner.errors import HetznerError
 
 from .programs import ADDRESS, ATTACHMENT, KEY, NET, ROUTE, SERVER, SNAPSHOT, SUBNET, VOLUME, pool
@@ -275,3 +276,22 @@ def test_a_network_is_not_replaced_around_a_pool_that_a_killed_run_made(cloud, s
     assert cloud.emulator.inventory() == before
     stack.up(edited)
     assert stack.up(edited | moved)["pool"] == "replace"
+
+
+def test_an_image_that_only_derives_from_a_new_object_may_stay_the_same(stack, capsys):
+    def program(range_):
+        def declare():
+            image = hetzner.Network("net", ip_range=range_).id.apply(lambda _: "ubuntu-24.04")
+            hetzner.Server("server", server_type="cpx22", image=image)
+
+        return declare
+
+    stack.up(program("10.0.0.0/16"))
+    stack.preview(program("10.1.0.0/16"))
+    assert "`up` may delete server" in capsys.readouterr().err
+
+
+def test_a_pool_without_members_takes_new_ssh_keys(cloud, stack):
+    stack.up(program := {"key": KEY} | pool(size=0))
+    stack.up(program | {"pool": program["pool"].but(size=1, ssh_keys=[Ref("key")])})
+    assert [len(it.ssh_keys) for it in cloud.emulator.guests().values()] == [1]

@@ -171,7 +171,6 @@ def test_a_new_way_of_applying_transformations_is_noticed(monkeypatch):
     monkeypatch.setattr(hetzner.resource.Resource, "__setattr__", object.__setattr__)
     monkeypatch.setattr(pulumi.resource, "register_resource", lambda *_: None)
     monkeypatch.setattr(hetzner.resource, "provider_for", lambda *_: None)
-    monkeypatch.setattr(hetzner.resource, "watch_retention", lambda: None)
     with pytest.raises(pulumi.RunError, match="applies transformations in a new way"):
         hetzner.Network("net", ip_range="10.0.0.0/16")
 

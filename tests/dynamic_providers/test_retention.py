@@ -1,21 +1,20 @@
 """A parent's `retain_on_delete`, which newer engines pass on to its children without telling the SDK."""
 
-from dataclasses import replace
 
 import pulumi
 import pytest
-from pulumi.runtime.proto.resource_pb2 import RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS
 
 import trainshed_hetzner as hetzner
 from trainshed_hetzner.identity import IDENTITY_KEY, STATE_KEY
 
-from .programs import SERVER
+from .engine import IN_BETWEEN
+from .programs import SERVER, VOLUME
 from .stack import CURRENT, OLD, REFUSALS, Declared, refused
 
 pytestmark = pytest.mark.slow
 
 RETAIN = pulumi.ResourceOptions(retain_on_delete=True)
-UNKNOWN = "write that option as True or False on this resource"
+UNKNOWN = "may inherit retain_on_delete"
 
 
 def component(name="part", **options):
@@ -102,7 +101,7 @@ def test_what_inherits_nothing_is_replaced(cloud, engine, inline, parent, option
 
 
 @pytest.mark.parametrize("forced", [[], ["subnet"]])
-def test_a_parent_that_was_not_seen_stops_a_replacement_until_the_option_is_written(cloud, forced):
+def test_a_parent_that_was_not_seen_stops_a_replacement_until_it_is(cloud, forced):
     stack = cloud.stack(engine=CURRENT)
     stack.inline = True
 
@@ -111,14 +110,39 @@ def test_a_parent_that_was_not_seen_stops_a_replacement_until_the_option_is_writ
 
     stack.up(program(parent))
     assert_refused_untouched(cloud, stack, UNKNOWN, program(parent, "10.0.2.0/24"), replace=forced)
-    stack.up(program(parent, retain_on_delete=False))
-    assert stack.up(program(parent, "10.0.2.0/24", retain_on_delete=False), replace=forced)["server"] == "replace"
+    both_at_once = program(parent, "10.0.2.0/24", retain_on_delete=False)
+    assert_refused_untouched(cloud, stack, UNKNOWN, both_at_once, replace=forced)
+
+    def seen():
+        hetzner.Provider("first")
+        return parent()
+
+    stack.up(program(seen))
+    assert stack.up(program(seen, "10.0.2.0/24"), replace=forced)["server"] == "replace"
 
 
-@pytest.mark.parametrize("inherits", [False, True])
-def test_an_engine_that_may_or_may_not_pass_the_option_on_replaces_nothing(cloud, inherits):
-    lacks = frozenset({RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS})
-    stack = cloud.stack(engine=replace(CURRENT, children_inherit_retain=inherits, lacks=lacks))
+def test_a_false_that_a_transform_drops_does_not_cost_what_an_unseen_parent_retains(cloud):
+    stack = cloud.stack(engine=CURRENT)
+    stack.inline = True
+    options = {"retain_on_delete": False, "transforms": [lambda it: pulumi.ResourceTransformResult(it.props, it.opts)]}
+
+    def parent():
+        return registered(component(retain_on_delete=True))
+
+    stack.up(program(parent, **options))
+    assert_refused_untouched(cloud, stack, UNKNOWN, program(parent, "10.0.2.0/24", **options))
+
+
+def test_a_second_state_does_not_use_a_volume_that_nobody_can_have_retained(cloud):
+    nested = {"part": Declared("Component"), "volume": VOLUME.but({"parent": "part"})}
+    cloud.stack(engine=CURRENT).up(nested)
+    (second := cloud.stack(engine=CURRENT)).inline = True
+    refused(second, "belongs to another state", nested)
+
+
+@pytest.mark.parametrize("engine", IN_BETWEEN, ids=str)
+def test_an_engine_that_may_or_may_not_pass_the_option_on_replaces_nothing(cloud, engine):
+    stack = cloud.stack(engine=engine)
     stack.up(program(PARENTS["option"]))
     assert_refused_untouched(cloud, stack, UNKNOWN, program(PARENTS["option"], "10.0.2.0/24"))
 
@@ -129,6 +153,8 @@ def test_an_earlier_releases_state_does_not_say_what_was_inherited(cloud):
     for values in (stack["subnet"].inputs, stack["subnet"].outputs):
         del values[STATE_KEY], values[IDENTITY_KEY]["parent_retains"]
         values[IDENTITY_KEY]["retained"] = False
+    labels = {key: it for key, it in cloud.only("networks")["labels"].items() if not key.endswith(".state")}
+    cloud.console("PUT", f"/networks/{stack['net'].id}", labels=labels)
     assert_refused_untouched(cloud, stack, UNKNOWN, program(PARENTS["option"], "10.0.2.0/24"))
 
 

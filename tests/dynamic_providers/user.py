@@ -130,6 +130,8 @@ class User:
         self.history.tally["runs that passed" if passed else "runs that failed"] += 1
         if promise and not (fault or preview_fault or stalled or self.witness.meanwhile):
             self._compare_with(promise) if passed else self._judge_failure(promise)
+        elif not (passed or fault or stalled or self.witness.meanwhile or self.condition):
+            self._judge_failure_without_a_preview()
         elif fault and fault[0] in ("sell_out", "set_quota") and not stalled:
             self._require_a_roll_back()
         self.cloud.emulator.back_up()
@@ -156,19 +158,16 @@ class User:
             self.history.story.append(f"#   {type(self.error).__name__}: {self.error}")
 
     def _judge_failure(self, promise):
-        calls, entries = self.witness.calls, self.stack.entries.values()
-        awaited = {it.uid for it in entries if it.awaits_replacement}
-        lost = [it for call in calls if call.error or call.entry.uid in awaited for it in call.deleted if it.finished]
-        surplus = {
-            it
-            for call in calls
-            for it in call.deleted
-            if call.verb == "update" and it.rank is not None and it.rank >= call.entry.asked.get("size", 1)
-        }
-        if lost := [str(it) for it in lost if not self.witness.things.exists(it) and it not in surplus]:
+        calls = self.witness.calls
+        if lost := self.witness.half_done(self.stack):
             self.history.find("half done", f"the preview passed, {', '.join(lost)} went, and then: {self.error}")
         elif not (self._met_an_obstacle() or any(self._could_not_be_known(it, promise) for it in calls if it.error)):
             self.history.find("failed after its preview", str(self.error))
+
+    def _judge_failure_without_a_preview(self):
+        """Pulumi checks a dependant's new arguments only after it has deleted it. Any other failure can be foreseen."""
+        if not isinstance(self.error, Refused) and (lost := self.witness.half_done(self.stack)):
+            self.history.find("half done", f"{', '.join(lost)} went, and then: {self.error}")
 
     def _require_a_roll_back(self):
         """With no stock or quota, Hetzner still deletes. So a failed create must leave no server that it made."""

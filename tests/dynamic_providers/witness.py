@@ -14,6 +14,7 @@ from functools import partial
 
 from .causes import in_force, objection_to_deleting, objection_to_replacing, objection_to_wiping, spreads_to
 from .console import has_lost_its_labels
+from .engine import IN_BETWEEN, OLD
 from .promise import Promise
 from .stack import Killed
 from .things import Things
@@ -42,6 +43,9 @@ class Call:
 
     def __str__(self):
         return f"the {self.verb} of {self.entry.kind} {self.entry.name!r}"
+
+    def shrinks_away(self, thing):
+        return self.verb == "update" and thing.rank is not None and thing.rank >= self.entry.asked.get("size", 1)
 
     def adopts(self, thing):
         return self.verb == "create" and self.entry.asked.get("adopt_id") == thing.id
@@ -170,7 +174,9 @@ class Witness:
             and thing in self._recorded_by(uid)
         ):
             return False
-        return self._stack in thing.holders or not thing.finished or "TRAINSHED_TAKE_OVER" in self._stack.environment
+        # A take-over and a recovery reach what a resource of that name made, and never what someone made by hand.
+        is_free = not thing.finished or "TRAINSHED_TAKE_OVER" in self._stack.environment
+        return self._stack in thing.holders or bool(is_free and thing.resources)
 
     def _recorded_by(self, uid):
         entry = self._stack.entries.get(uid)
@@ -212,6 +218,16 @@ class Witness:
             self._call = None
             if verb != "delete":
                 self._note_result(call)
+
+    def half_done(self, stack):
+        """What the latest command deleted in a call that failed, or for a successor that it did not make."""
+        awaited = {it.uid for it in stack.entries.values() if it.awaits_replacement}
+        return [
+            str(thing)
+            for call in self.calls
+            for thing in (call.deleted if call.error or call.entry.uid in awaited else ())
+            if thing.finished and not self.things.exists(thing) and not call.shrinks_away(thing)
+        ]
 
     def _look_for_new(self):
         for thing in self.things.look_for_new() if self._call else ():
@@ -261,8 +277,8 @@ class Witness:
                 thing.finders.add(stack)
             elif stack not in thing.holders and not thing.found:
                 self._find("shared", f"{call} went on with {thing}, which is another's")
-            # An inline program may not see its parents' options, so no provider can tell that its data is not retained.
-            is_blind = stack.inline and stack.engine.children_inherit_retain and "$" in entry.types
+            # The program may be unable to tell what its parents pass on, and then no provider can for its data.
+            is_blind = "$" in entry.types and (stack.engine in IN_BETWEEN or (stack.inline and stack.engine is not OLD))
             may_inherit = is_blind and entry.kind in ("Volume", "Snapshot")
             thing.retained = thing.found or bool(entry.retain_on_delete) or may_inherit
             thing.rank, thing.provider, self._owners[thing] = rank, entry.provider, (stack, entry.uid)

@@ -32,8 +32,8 @@ class ChildFields(ChildSchema, Fields):
 F = TypeVar("F", bound=ChildFields)
 Parent = TypeVar("Parent", bound=Named)
 _REMOVALS = ("delete_subnet", "delete_route", "detach_volume")
-_STATE = ".state"  # ends the key of a second label, `<owner>.<mark>[.retained][.<present mark>]`
-_RETAINED = "retained"
+_STATE = ".state"  # ends the key of a second label, `<owner>.<mark>[.retained|.perhaps][.<present mark>]`
+_RETAINED, _PERHAPS = "retained", "perhaps"
 
 
 def claim_label(noun: str, key: str) -> str:
@@ -72,9 +72,10 @@ class Child(Generic[Parent]):
             stack and second,
             stack,
             retained=mark_applies and _RETAINED in more,
+            perhaps_retained=mark_applies and _PERHAPS in more,
             unfinished=second == NEW,
             mark=mark if mark_applies else None,
-            present=next((it for it in more if it != _RETAINED), None) if mark_applies else None,
+            present=next((it for it in more if it not in (_RETAINED, _PERHAPS)), None) if mark_applies else None,
         )
 
 
@@ -183,6 +184,7 @@ class ChildHandler(Handler[F, Child[Parent]]):
         is_marked = not self.op.takes_over or self.ownership(live).mark == self.op.holder
         if live.ownership.mark and self.standing(live) is Standing.OURS:
             is_marked &= live.ownership.retained == spec.identity.retained
+            is_marked &= live.ownership.perhaps_retained == spec.identity.perhaps_retained
             is_marked &= not self.op.state_mark or live.ownership.has_mark(self.op.state_mark)
         return [] if is_marked and live.claim in (_claim(spec.identity), spec.identity.current) else [OUT_OF_STEP]
 
@@ -214,9 +216,9 @@ class ChildHandler(Handler[F, Child[Parent]]):
             mark = op.holder
         elif op.previous and not mark:
             mark = op.previous.values.get(HOLDER)
-        retained = _RETAINED if op.identity.retained or is_found else None
+        retained = _RETAINED if op.identity.retained or is_found else op.identity.perhaps_retained and _PERHAPS
         present = live.ownership.present if is_found else op.state_mark
-        marks = filter(None, (mark, retained, present if present != mark else None))
+        marks = [it for it in (mark, retained, present != mark and present) if it]
         _write_claim(self, live.parent, live.key, _claim(op.identity), mark and ".".join(marks))
 
     def delete(self, live: Child[Parent]) -> None:

@@ -44,7 +44,7 @@ def _adopted_ids(spec: Fields, program: Program) -> dict[str, Any]:
     ids = {}
     for name in spec.unknown - spec.opaque:
         source = program.source(spec, name, NamedFields) if spec.values[name] == UNKNOWN else None
-        if source and HANDLERS[source.identity.kind].collection == spec.declared_arguments[name].link:
+        if source and source.collection == spec.declared_arguments[name].link:
             ids[name] = source.values.get("adopt_id") or UNKNOWN
     return ids
 

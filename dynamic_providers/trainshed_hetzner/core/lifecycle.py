@@ -6,7 +6,6 @@ Check and diff name each step's effects. Create and update then get a gate that 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from pulumi.dynamic import CheckFailure, CheckResult, CreateResult, DiffResult, ReadResult, UpdateResult
@@ -53,6 +52,7 @@ from .replacement_checks import (
     sources_will_be_free,
     warn_of_forced_sources,
 )
+from .replacements import Facts
 
 Properties = Mapping[str, Any]
 
@@ -191,10 +191,10 @@ class Lifecycle:
             if difference.replaces and not (effects or preview.replacement_is_certain):  # it is retained
                 op.warn(f"`up` may replace it, because {op.because_of(difference.replaces)}.")
             if difference.replaces:
-                note = partial(self.program.replacements.note, op.identity, object_id)
-                note(certain=preview.replacement_is_certain, users=handler.users(live))
+                facts = Facts(certain=preview.replacement_is_certain, users=handler.users(live))
                 if op.intent is Intent.DEPENDANT:
-                    note(sources=tuple(preview.linked_ids))
+                    facts["sources"] = tuple(preview.linked_ids)
+                self.program.replacements.note(op.identity, object_id, **facts)
         warn_of_drift(handler, live, difference)
         changes = difference.changed or state_is_stale(handler) or handler.repairs(live, difference.wanted)
         replaces = sorted(difference.replaces)
@@ -300,9 +300,8 @@ class Lifecycle:
             f"{op.object_id} now belongs to another resource. "
             "Read it with `get` in place of declaring it, or remove both from the program."
         )
-        self.program.replacements.note(op.identity, op.object_id, certain=True, deletes=False)
-        if given_away:
-            self.program.replacements.note(op.identity, op.object_id, given_away=True, obstacle=obstacle)
+        facts: Facts = {"given_away": True, "obstacle": obstacle} if given_away else {}
+        self.program.replacements.note(op.identity, op.object_id, **facts | Facts(certain=True, deletes=False))
         fate = "belongs to another resource now, and stays" if given_away else "no longer exists"
         empty = " The new one will be empty." if handler.holds_data else ""
         op.warn(f"{op.object_id} {fate}. `up` creates another.{empty}")

@@ -55,14 +55,6 @@ class Operation(Generic[F]):
         return self.previous or self.program.recorded(self.spec)
 
     @property
-    def retention_is_unknown(self) -> bool:
-        """Whether the engine may or may not skip a delete. It goes by the options of the last `up`."""
-        if self.recorded and not self.recorded.values.get(STATE_KEY):  # before 0.3.0, the state does not say
-            return bool(self.identity.parent_retains) and not self.recorded.identity.retained
-        identity = (self.recorded or self.spec).identity
-        return identity.parent_retains == "perhaps" and not identity.retained
-
-    @property
     def changes_provider(self) -> bool:
         return self.program.changes_provider(self.spec)
 
@@ -157,7 +149,8 @@ class Operation(Generic[F]):
 
     def ignores(self, name: str) -> bool:
         """Whether `ignore_changes` covers the argument. An edit can pass it if it names only a part."""
-        return name in self.identity.ignored and (self.previous is None or not self.edits(name))
+        has_parts = isinstance(self.spec.values.get(name), list | dict)
+        return name in self.identity.ignored and not (self.previous and has_parts and self.edits(name))
 
     def asks_for_loss(self, name: str) -> bool:
         """Whether the program's own edit of this argument is one that destroys something."""
@@ -239,6 +232,16 @@ class Preview(Operation[F], Generic[F, Live]):
         else:  # unless it is the successor, which a killed run has begun
             is_old = not self.found.unfinished
         return is_old and not self.recorded.identity.retained
+
+    @property
+    def retention_is_unknown(self) -> bool:
+        """Whether we cannot tell if the engine will skip the delete. It uses the options of the last `up`."""
+        if self.recorded and self.recorded.values.get(STATE_KEY):
+            return self.recorded.identity.perhaps_retained
+        if self.found and self.found.mark:  # a forced replacement's check is given no state
+            return self.found.perhaps_retained
+        is_retained = self.recorded and self.recorded.identity.retained
+        return bool(self.identity.parent_retains and not is_retained)  # before 0.3.0, neither of them says
 
     @property
     def may_be_forced(self) -> bool:

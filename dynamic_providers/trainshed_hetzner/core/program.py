@@ -60,6 +60,7 @@ class Program:
         return self._at(spec.identity.current)
 
     def _at(self, key: str) -> _Resource:
+        """A resource that the run has not shown yet gets an empty record."""
         return self._resources.get(key) or self._resources.setdefault(key, _Resource())
 
     def _planned(self) -> dict[str, Fields]:
@@ -197,8 +198,8 @@ class Program:
 
     def has_new_source(self, spec: Fields, name: str) -> bool:
         """Whether an unknown id is that of an object which this run is sure to make."""
-        source = self.source(spec, name, Fields) if spec.declared_arguments[name].refers_to else None
-        if not (source and "labels" in source.values and spec.values[name] == UNKNOWN):
+        source = self.source(spec, name, Fields) if spec.values[name] == UNKNOWN else None
+        if not (source and "labels" in source.values and source.collection == spec.declared_arguments[name].refers_to):
             return False
         exists = source.values.get("adopt_id") or self.continued(spec, name)
         return not exists and (self.recorded(source) is None or self.surely_replaces(source))

@@ -12,8 +12,9 @@ from .intent import Intent
 from .operation import Operation
 
 UNKNOWN_RETENTION = (
-    "A parent may pass retain_on_delete on to it, which cannot be seen from here. Undo the edit, write that option as "
-    "True or False on this resource and not on its parents, run `pulumi up`, and edit again."
+    "It may inherit retain_on_delete, and then Pulumi would keep the old object. Undo the edit, declare a "
+    "hetzner.Provider before its parents so that their options can be seen, and set that option on resources and not "
+    "on parents. Then run `pulumi up`, and edit again."
 )
 
 

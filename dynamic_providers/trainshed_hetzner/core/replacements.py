@@ -21,7 +21,7 @@ class Replacement:
     sources: tuple[str, ...] = ()  # the ids of the objects whose replacement deletes this one first
 
 
-class _Facts(TypedDict, total=False):
+class Facts(TypedDict, total=False):
     certain: bool
     deletes: bool
     given_away: bool
@@ -36,7 +36,7 @@ class Replacements:
     def __init__(self) -> None:
         self._all: dict[tuple[str, str], Replacement] = {}
 
-    def note(self, identity: Identity, object_id: str, **facts: Unpack[_Facts]) -> None:
+    def note(self, identity: Identity, object_id: str, **facts: Unpack[Facts]) -> None:
         """Adds to what is known of the object's replacement."""
         earlier = self.get(identity.kind, object_id) or Replacement(identity.kind, object_id, identity.current)
         self._all[identity.kind, object_id] = replace(earlier, resource=identity.current, **facts)

@@ -10,6 +10,7 @@ from ..core.labelled import F, LabelledHandler, Live
 from ..core.operation import Operation, Preview
 from ..core.ownership import Standing
 from ..errors import ApiError, HetznerError, Remedy
+from ..identity import Ownership
 
 HOURS_PER_MONTH = 730
 
@@ -18,9 +19,9 @@ def price_of(pricing: Pricing, monthly: float) -> dict[str, Any]:
     return {"hourly_price": round(monthly / HOURS_PER_MONTH, 6), "currency": pricing.currency}
 
 
-def may_inherit_retention(op: Operation[Any]) -> bool:
-    """Whether an object that has no label for it may have been retained, through a parent."""
-    return bool(op.identity.parent_retains) and not op.recorded
+def may_inherit_retention(op: Operation[Any], found: Ownership) -> bool:
+    """Whether a parent may have retained the object. Before 0.3.0 no label said so."""
+    return not op.recorded and (found.perhaps_retained if found.mark else bool(op.identity.parent_retains))
 
 
 def needs_consent(op: Operation[Any], problem: str, remedy: Remedy) -> HetznerError:

@@ -151,7 +151,8 @@ class SnapshotHandler(DataHandler[SnapshotFields, payloads.Snapshot]):
         self.api.run(SDK.servers.create_image, server, spec.description, "snapshot", labels)
 
     def ownership(self, live: payloads.Snapshot) -> Ownership:
-        return replace(super().ownership(live), may_be_retained=may_inherit_retention(self.op))
+        found = super().ownership(live)
+        return replace(found, may_be_retained=may_inherit_retention(self.op, found))
 
     def is_kept(self, live: payloads.Snapshot) -> bool:
         """Whether a `destroy` left the snapshot. Its server went then, so the program names a new one."""

@@ -107,7 +107,7 @@ class VolumeHandler(DataHandler[VolumeFields, payloads.Volume]):
 
     def ownership(self, live: payloads.Volume) -> Ownership:
         found = super().ownership(live)
-        inherits = may_inherit_retention(self.op) and not live.attached_to
+        inherits = may_inherit_retention(self.op, found) and not live.attached_to
         return replace(found, unfinished=found.unfinished or live.status == "creating", may_be_retained=inherits)
 
     def is_unused(self, live: payloads.Volume) -> bool:

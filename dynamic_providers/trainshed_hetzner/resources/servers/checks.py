@@ -138,7 +138,7 @@ def keys_exist(preview: MachinePreview) -> None:
 
 
 def boot_only_changes_are_meant(preview: MachinePreview) -> None:
-    if preview.creating:
+    if preview.creating or (preview.live is not None and not servers_of(preview.live)):
         return
     for name in sorted(edited_boot_arguments(preview, servers_of(preview.live)).intersection(BOOT_ONLY)):
         if boot_values(preview.spec)[name] == UNKNOWN:

@@ -86,7 +86,7 @@ class Identity(BaseModel):
     ignored: list[str] = []  # arguments under `ignore_changes`
     secrets: list[str] = []  # arguments that hold a secret
     wired: dict[str, list[str]] = {}  # for each argument, the owners of the resources that it comes from
-    parent_retains: Literal["yes", "perhaps"] | None = None  # "yes" counts in `retained`
+    parent_retains: Literal["yes", "perhaps"] | None = None  # see retention.py. "yes" counts in `retained`.
     protected: bool | None = None  # Pulumi's `protect`
     resizable: bool | None = None  # a component lets its pool shrink in spite of `protect`
     keeps_former: bool | None = None  # a `get` that keeps the object which a resource of its name managed until now

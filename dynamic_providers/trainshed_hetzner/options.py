@@ -9,7 +9,8 @@ import pulumi
 from .core.handler import HANDLERS
 from .identity import IDENTITY_KEY
 from .provider import duration
-from .transforms import has_transforms, register_last_transform
+from .retention import transforms_see_retention
+from .transforms import callback_server, has_transforms, register_last
 
 TOKEN_PREFIX = "pulumi-python:dynamic/hetzner:"
 
@@ -30,22 +31,29 @@ def settled(opts: pulumi.ResourceOptions, arguments: Collection[str]) -> tuple[p
     }
 
 
-def with_inherited(recorded: dict[str, Any]) -> dict[str, Any]:
-    return recorded | {"retained": recorded["retained"] or recorded.get("parent_retains") == "yes"}
+async def watch_transforms(opts: pulumi.ResourceOptions, transforms: list[pulumi.ResourceTransform]) -> None:
+    """Has the engine show us the final options, if they may differ from the constructor's.
 
-
-async def watch_transforms(opts: pulumi.ResourceOptions) -> None:
-    """Registers a last transform if the program has any, since the engine runs them after the constructor."""
+    `transforms` is the resource's own list. The SDK reads it only once it has the inputs.
+    """
     if has_transforms(opts):
-        await register_last_transform(_after_transforms)
+        await register_last(_after_transforms)
+    elif opts.parent and transforms_see_retention():
+        await callback_server()
+        transforms.append(_after_transforms)
 
 
-def _after_transforms(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:
+async def _after_transforms(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:
     if not args.type_.startswith(TOKEN_PREFIX):
         return None
     opts, recorded = settled(args.opts, HANDLERS[args.type_.removeprefix(TOKEN_PREFIX)].fields.declared_arguments)
     given: pulumi.Output[Any] = pulumi.Output.from_input(args.props[IDENTITY_KEY])
-    identity = given.apply(lambda it: with_inherited(it | recorded))
+    before = await given.future() or {}
     # The SDK loses `replace_with` from options that a transform returns, and fails on `replacement_trigger`.
     same = args.opts.delete_before_replace and (opts.ignore_changes or None) == (args.opts.ignore_changes or None)
+    if same and all(before.get(key) == it for key, it in recorded.items()):
+        return None
+    if recorded["retained"] and not before.get("retained") and transforms_see_retention():
+        recorded["parent_retains"] = "yes"
+    identity = given.apply(lambda it: it | recorded)
     return pulumi.ResourceTransformResult({**args.props, IDENTITY_KEY: identity}, None if same else opts)  # type: ignore[arg-type]

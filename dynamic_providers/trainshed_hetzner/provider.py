@@ -6,7 +6,6 @@ import pulumi
 
 from .cloud.session import seconds
 from .errors import HetznerError
-from .retention import watch_retention
 from .runs import once_per_run
 
 SHARED_PROVIDER = "trainshed-hetzner"  # part of the stored format: another name would replace every resource
@@ -37,7 +36,6 @@ class Provider(pulumi.ProviderResource):
         timeout: float | str | None = None,
         request_timeout: float | str | None = None,
     ) -> None:
-        watch_retention()
         self._resource_name = resource_name
         self._parent = opts.parent if opts else None
         self._scope = (pulumi.Config("trainshed").get("scope", "") if scope is None else scope).strip()

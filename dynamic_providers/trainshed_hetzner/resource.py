@@ -13,9 +13,9 @@ from .declared import declared_so_far
 from .errors import suggest
 from .fields import Fields, leaves, plain
 from .identity import IDENTITY_KEY, STATE_KEY, Identity, mark_of
-from .options import settled, watch_transforms, with_inherited
+from .options import settled, watch_transforms
 from .provider import Provider, is_mocked, provider_for
-from .retention import watch_retention
+from .retention import may_inherit_unseen
 from .targets import refuse_if_left_out
 from .v1 import DynamicProvider
 
@@ -98,9 +98,10 @@ class Resource(dynamic.Resource):
         declared, outputs = self._fields.declared_arguments, self._fields.declared_outputs
         opts, recorded = settled(args.opts, declared)
         provider = opts.provider if isinstance(opts.provider, Provider) else self._chosen_provider
-        run, retention, is_machine = declared_so_far(), watch_retention(), "image" in declared
+        run, is_machine = declared_so_far(), "image" in declared
         run.providers.add(id(provider))
         run.note_arguments(self._fields, args.props)
+        transforms = opts.transforms = list(opts.transforms or [])
         secret_outputs = opts.additional_secret_outputs = list(opts.additional_secret_outputs or [])
 
         async def derive() -> Identity:
@@ -111,14 +112,15 @@ class Resource(dynamic.Resource):
             secrets, wired = await _origins({name: args.props.get(name) for name in declared})
             # The SDK reads this list only once it has the inputs.
             secret_outputs.extend(name for name, it in outputs.items() if it.secret or set(it.reveals) & set(secrets))
-            await watch_transforms(opts)
+            await watch_transforms(opts, transforms)
             return Identity.derive(
                 *names,
                 provider=await _parent_types(provider._parent) + provider._resource_name,
                 lookup=opts.id is not None,
                 secrets=secrets,
                 wired=wired,
-                **with_inherited(recorded | self._private | {"parent_retains": await retention.inherited(opts)}),
+                parent_retains="perhaps" if may_inherit_unseen(opts) else None,
+                **recorded | self._private,
             )
 
         async def dumped() -> dict[str, Any]:

@@ -10,14 +10,22 @@ from .runs import once_per_run
 
 
 def has_transforms(opts: pulumi.ResourceOptions) -> bool:
-    return bool(opts.transforms) or any(it._monitor is get_monitor() for it in _CallbackServicer._servicers)
+    """Whether the program has any of its own."""
+    servers = [it for it in _CallbackServicer._servicers if it._monitor is get_monitor()]
+    found = [*(opts.transforms or ()), *(it for server in servers for it in server._transforms)]
+    return any(not str(getattr(it, "__module__", "")).startswith(f"{__package__}.") for it in found)
 
 
-def register_last_transform(transform: pulumi.ResourceTransform) -> asyncio.Future[None]:
+async def register_last(transform: pulumi.ResourceTransform) -> None:
     """Registers a stack transform once, after the program's own. Pulumi's function would wait for all resources."""
 
     async def register() -> None:
-        if callbacks := await _get_callbacks():
-            callbacks.register_stack_transform(transform)
+        if server := await callback_server():
+            server.register_stack_transform(transform)
 
-    return once_per_run(transform.__qualname__, lambda: asyncio.ensure_future(register()))
+    await once_per_run("transform", lambda: asyncio.ensure_future(register()))
+
+
+def callback_server() -> asyncio.Future[_CallbackServicer | None]:
+    """Starts it once. The SDK would start one for each resource that asks while the first is starting."""
+    return once_per_run("callbacks", lambda: asyncio.ensure_future(_get_callbacks()))

@@ -131,7 +131,7 @@ def retain_through_a_parent(history, random):
     """Then an edit or `--replace` replaces the resource, or one that it depends on."""
     user, plan, role = history.pick(random)
     user.stack.inline = random.random() < 0.5
-    if user.stack.engine is not OLD and random.random() < 0.25:
+    if user.stack.engine is not OLD and random.random() < 0.5:
         user.stack.engine = random.choice(IN_BETWEEN)
     history.story.append(f"{user}.inline, {user}.engine = {user.stack.inline}, {user.stack.engine}")
     for it in dict.fromkeys([role, random.choice(plan.roles)]):

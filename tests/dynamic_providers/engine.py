@@ -11,13 +11,12 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from pulumi.output import Unknown
-from pulumi.runtime.proto.resource_pb2 import (
-    RESOURCE_MONITOR_FEATURE_PARAMETERIZATION,
-    RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS,
-)
+from pulumi.runtime.proto import resource_pb2
 from pulumi.runtime.rpc import UNKNOWN
 
 HETZNER = "pulumi-python:dynamic/hetzner:"
+SINCE_3_133 = resource_pb2.RESOURCE_MONITOR_FEATURE_PARAMETERIZATION
+SINCE_3_231 = resource_pb2.RESOURCE_MONITOR_FEATURE_SENDS_OPTIONS_TO_HOOKS
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,10 @@ class Engine:
 
     name: str
     provider_move_replaces: bool  # until 3.151; since then only if DiffConfig says so, and ours cannot
-    children_inherit_retain: bool  # from 3.158, unseen by the SDK
+    inherits_retention: str | None  # from 3.158 "after" the transforms have run, and from 3.225 "before"
     empty_id_fails_get: bool  # until 3.188
     replaces_by_option: bool  # replace_with (3.207), replacement_trigger (3.208) and a deleted_with target (3.260)
-    lacks: frozenset = frozenset()  # features that it reports to the SDK
+    features: frozenset  # those that tell the SDK the engines apart
 
     def __str__(self):
         return self.name
@@ -38,25 +37,23 @@ class Engine:
 OLD = Engine(
     "3.125",
     provider_move_replaces=True,
-    children_inherit_retain=False,
+    inherits_retention=None,
     empty_id_fails_get=True,
     replaces_by_option=False,
-    lacks=frozenset({RESOURCE_MONITOR_FEATURE_PARAMETERIZATION, RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS}),
+    features=frozenset(),
 )
 CURRENT = Engine(
     "current",
     provider_move_replaces=False,
-    children_inherit_retain=True,
+    inherits_retention="before",
     empty_id_fails_get=False,
     replaces_by_option=True,
+    features=frozenset({SINCE_3_133, SINCE_3_231}),
 )
 ENGINES = (OLD, CURRENT)
-# From 3.133 to 3.181 the SDK is told the same features, whether children inherit retain_on_delete or not.
 IN_BETWEEN = [
-    replace(
-        CURRENT, name=name, children_inherit_retain=inherits, lacks=frozenset({RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS})
-    )
-    for name, inherits in (("3.157", False), ("3.181", True))
+    replace(CURRENT, name=name, inherits_retention=when, features=frozenset({SINCE_3_133}))
+    for name, when in (("3.157", None), ("3.224", "after"), ("3.230", "before"))
 ]
 
 
@@ -215,8 +212,6 @@ class Deployment:
     def _with_inherited_options(self, goal):
         if parent := self._registered.get(goal.parent):
             goal.deleted_with = goal.deleted_with or parent.deleted_with
-            if goal.retain_on_delete is None and self.engine.children_inherit_retain:
-                goal.retain_on_delete = parent.retain_on_delete
         return goal
 
     def _claim(self, goal, aliases):

@@ -22,9 +22,9 @@ from pulumi.runtime.proto.source_pb2 import StackTrace
 from pulumi.runtime.settings import set_root_resource
 
 import trainshed_hetzner as hetzner
-from trainshed_hetzner.retention import watch_retention
+from trainshed_hetzner.retention import watch_parents
 
-from .engine import HETZNER, Entry
+from .engine import HETZNER, SINCE_3_133, SINCE_3_231, Entry
 from .wire import InTurn
 
 PROJECT = "project"
@@ -106,7 +106,7 @@ def run(program, deployment, stack, config, parallel=False, order=None, inline=F
     A function is a program too. Its resources race, unless the random generator `order` lets them in one at a time.
     An `inline` one is run by a process that has imported the package before, and not at the top of its file.
     """
-    monitor, imports = _Monitor(deployment, stack), (lambda: None) if inline else watch_retention
+    monitor, imports = _Monitor(deployment, stack), (lambda: None) if inline else watch_parents
 
     async def declare():
         imports()
@@ -129,7 +129,8 @@ def run(program, deployment, stack, config, parallel=False, order=None, inline=F
 
     loop = _Shuffling(order) if order else asyncio.new_event_loop()
     # A transform calls back into the program, which must then be free to answer.
-    in_turn = (order or not parallel) and not callable(program) and "'transform'" not in repr(program)
+    has_ours = SINCE_3_231 in deployment.engine.features and "'parent': '" in repr(program)
+    in_turn = (order or not parallel) and not (callable(program) or "'transform'" in repr(program) or has_ours)
     try:
         # The provider's host has as many threads. Source positions would cost more than the provider does.
         executor = InTurn() if in_turn else ThreadPoolExecutor(128)
@@ -265,10 +266,11 @@ class _Monitor(MockMonitor):
         self._uids = {}
         self._callbacks = {}  # by URN: the transforms of the resource and its parents, in the order of their calls
         self._stack_callbacks = []
+        self._retains = {}  # by URN
 
     def GetDeploymentInfo(self, request):
-        features = set(super().GetDeploymentInfo(request).supportedFeatures)
-        return resource_pb2.DeploymentInfo(supportedFeatures=features - self._deployment.engine.lacks)
+        features = set(super().GetDeploymentInfo(request).supportedFeatures) - {SINCE_3_133}
+        return resource_pb2.DeploymentInfo(supportedFeatures=features | self._deployment.engine.features)
 
     def RegisterStackTransform(self, request):
         self._stack_callbacks.append(request)
@@ -284,8 +286,11 @@ class _Monitor(MockMonitor):
 
     def _register(self, urn, request):
         self._callbacks[urn] = [*request.transforms, *self._callbacks.get(request.parent, [])]
+        self._inherit_retention(request, "before")
         for callback in [*self._callbacks[urn], *self._stack_callbacks]:
             request = _transformed(request, callback)
+        self._inherit_retention(request, "after")
+        self._retains[urn] = request.retainOnDelete
         goal = replace(
             self._goal(request, request.object),
             sources={key: self._all(it.urns) for key, it in request.propertyDependencies.items()},
@@ -298,6 +303,11 @@ class _Monitor(MockMonitor):
             delete_before_replace=request.deleteBeforeReplace,
         )
         return self._deployment.register(goal, [self._alias(request, alias.spec) for alias in request.aliases])
+
+    def _inherit_retention(self, request, when):
+        inherits = self._deployment.engine.inherits_retention == when and not request.HasField("retainOnDelete")
+        if inherits and self._retains.get(request.parent):
+            request.retainOnDelete = True
 
     def ReadResource(self, request):
         goal = replace(self._goal(request, request.properties), id=request.id)

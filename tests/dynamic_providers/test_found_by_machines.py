@@ -250,7 +250,7 @@ def test_a_replacement_is_refused_if_a_leftover_has_the_successors_place(cloud, 
     stack.entries = earlier
     stack.up({"new": (renamed := SERVER.but({"alias": "old"}))})
     before = cloud.server_ids()
-    with pytest.raises(Refused, match="is left from an earlier run"):
+    with pytest.raises(Refused, match="would be taken for the successor"):
         stack.up({"new": renamed.but(image="debian-12")})
     assert cloud.server_ids() == before
 
@@ -295,3 +295,23 @@ def test_a_pool_without_members_takes_new_ssh_keys(cloud, stack):
     stack.up(program := {"key": KEY} | pool(size=0))
     stack.up(program | {"pool": program["pool"].but(size=1, ssh_keys=[Ref("key")])})
     assert [len(it.ssh_keys) for it in cloud.emulator.guests().values()] == [1]
+
+
+@pytest.mark.parametrize("forced", [[], ["web"]])
+def test_a_replacement_does_not_take_a_retained_namesake_for_its_successor(cloud, stack, forced):
+    volume = VOLUME.but(size=20, allow_data_loss=True)
+    stack.up({"web": volume.but({"retained": True}, size=10), "next": volume})
+    stack.up({"next": volume})
+    stack.up({"web": (renamed := volume.but({"alias": "next"}))})
+    with pytest.raises(Refused, match="would be taken for the successor"):
+        stack.up({"web": renamed.but(size=15)}, replace=forced)
+    assert len(cloud.all("volumes")) == 2
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_server_is_not_deleted_for_a_key_name_that_the_same_run_takes_away(stack, step):
+    key, server = KEY.but(name="mine"), SERVER.but(ssh_keys=["mine"])
+    stack.up({"key": key, "server": server})
+    edited = {"key": key.but(name="ours"), "server": server.but(image="debian-12")}
+    with pytest.raises(Refused, match="this run changes the key 'key'"):
+        stack.preview(dict(list(edited.items())[::step]))

@@ -1,6 +1,5 @@
 """A parent's `retain_on_delete`, which newer engines pass on to its children without telling the SDK."""
 
-
 import pulumi
 import pytest
 
@@ -8,12 +7,13 @@ import trainshed_hetzner as hetzner
 from trainshed_hetzner.identity import IDENTITY_KEY, STATE_KEY
 
 from .engine import IN_BETWEEN
-from .programs import SERVER, VOLUME
-from .stack import CURRENT, OLD, REFUSALS, Declared, refused
+from .programs import ADDRESS, SERVER, VOLUME
+from .stack import CURRENT, OLD, REFUSALS, Declared, Ref, refused
 
 pytestmark = pytest.mark.slow
 
 RETAIN = pulumi.ResourceOptions(retain_on_delete=True)
+MOVED = "10.0.2.0/24"
 UNKNOWN = "may inherit retain_on_delete"
 
 
@@ -33,12 +33,6 @@ def by_a_stack_transformation():
 def by_a_stack_transform():
     pulumi.runtime.register_resource_transform(retaining(pulumi.ResourceTransformResult))
     return component()
-
-
-def registered(parent):
-    """As after a look-up of another provider, which lets the SDK send what was declared before it."""
-    pulumi.runtime.sync_await._sync_await(parent.urn.future())
-    return parent
 
 
 PARENTS = {
@@ -72,79 +66,54 @@ def assert_refused_untouched(cloud, stack, match, edited, **flags):
     assert cloud.emulator.inventory() == before
 
 
-@pytest.mark.parametrize("inline", [False, True])
+def assert_replaced(cloud, stack, edited, **flags):
+    assert stack.up(edited, **flags)["server"] == "replace"
+    assert [it["ip_range"] for it in cloud.only("networks")["subnets"]] == [MOVED]
+
+
+@pytest.mark.parametrize("engine", [CURRENT, *IN_BETWEEN], ids=str)
 @pytest.mark.parametrize("way", PARENTS)
-def test_a_replacement_that_a_parent_would_stop_is_refused_before_its_dependants_go(cloud, way, inline):
-    stack = cloud.stack(engine=CURRENT)
-    stack.inline = inline
+def test_a_replacement_that_a_parent_would_stop_is_refused_before_its_dependants_go(cloud, way, engine):
+    stack = cloud.stack(engine=engine)
     stack.up(program(PARENTS[way]))
-    assert_refused_untouched(cloud, stack, "retain_on_delete", program(PARENTS[way], "10.0.2.0/24"))
+    reason = "retain_on_delete keeps it" if engine is CURRENT else "retain_on_delete"
+    assert_refused_untouched(cloud, stack, reason, program(PARENTS[way], MOVED))
+
+
+def without_the_option(args):
+    return pulumi.ResourceTransformResult(args.props, args.opts.merge(pulumi.ResourceOptions(retain_on_delete=False)))
 
 
 @pytest.mark.parametrize(
     ("engine", "inline", "parent", "options"),
     [
-        (OLD, True, lambda: registered(component(retain_on_delete=True)), {}),
+        (OLD, True, PARENTS["option"], {}),
         (CURRENT, True, component, {}),
-        (CURRENT, False, lambda: registered(component()), {}),
-        (CURRENT, False, lambda: component(transforms=[lambda _: None]), {}),
-        (CURRENT, False, PARENTS["option"], {"retain_on_delete": False}),
-        (CURRENT, False, lambda: component("inner", parent=PARENTS["option"](), retain_on_delete=False), {}),
+        (CURRENT, True, lambda: component(transforms=[lambda _: None]), {}),
+        (CURRENT, True, PARENTS["option"], {"retain_on_delete": False}),
+        (CURRENT, True, PARENTS["option"], {"transforms": [without_the_option]}),
+        (IN_BETWEEN[1], False, component, {}),
+        (IN_BETWEEN[1], True, component, {"retain_on_delete": False}),
+        (IN_BETWEEN[1], False, lambda: component("inner", parent=PARENTS["option"](), retain_on_delete=False), {}),
     ],
 )
 def test_what_inherits_nothing_is_replaced(cloud, engine, inline, parent, options):
     stack = cloud.stack(engine=engine)
     stack.inline = inline
     stack.up(program(parent, **options))
-    assert stack.up(program(parent, "10.0.2.0/24", **options))["subnet"] == "replace"
-    assert [it["ip_range"] for it in cloud.only("networks")["subnets"]] == ["10.0.2.0/24"]
+    assert_replaced(cloud, stack, program(parent, MOVED, **options))
 
 
 @pytest.mark.parametrize("forced", [[], ["subnet"]])
-def test_a_parent_that_was_not_seen_stops_a_replacement_until_it_is(cloud, forced):
-    stack = cloud.stack(engine=CURRENT)
+def test_a_parent_that_was_not_seen_stops_a_replacement_until_a_newer_cli_shows_it(cloud, forced):
+    stack = cloud.stack(engine=IN_BETWEEN[1])
     stack.inline = True
-
-    def parent():
-        return registered(component())
-
-    stack.up(program(parent))
-    assert_refused_untouched(cloud, stack, UNKNOWN, program(parent, "10.0.2.0/24"), replace=forced)
-    both_at_once = program(parent, "10.0.2.0/24", retain_on_delete=False)
-    assert_refused_untouched(cloud, stack, UNKNOWN, both_at_once, replace=forced)
-
-    def seen():
-        hetzner.Provider("first")
-        return parent()
-
-    stack.up(program(seen))
-    assert stack.up(program(seen, "10.0.2.0/24"), replace=forced)["server"] == "replace"
-
-
-def test_a_false_that_a_transform_drops_does_not_cost_what_an_unseen_parent_retains(cloud):
-    stack = cloud.stack(engine=CURRENT)
-    stack.inline = True
-    options = {"retain_on_delete": False, "transforms": [lambda it: pulumi.ResourceTransformResult(it.props, it.opts)]}
-
-    def parent():
-        return registered(component(retain_on_delete=True))
-
-    stack.up(program(parent, **options))
-    assert_refused_untouched(cloud, stack, UNKNOWN, program(parent, "10.0.2.0/24", **options))
-
-
-def test_a_second_state_does_not_use_a_volume_that_nobody_can_have_retained(cloud):
-    nested = {"part": Declared("Component"), "volume": VOLUME.but({"parent": "part"})}
-    cloud.stack(engine=CURRENT).up(nested)
-    (second := cloud.stack(engine=CURRENT)).inline = True
-    refused(second, "belongs to another state", nested)
-
-
-@pytest.mark.parametrize("engine", IN_BETWEEN, ids=str)
-def test_an_engine_that_may_or_may_not_pass_the_option_on_replaces_nothing(cloud, engine):
-    stack = cloud.stack(engine=engine)
-    stack.up(program(PARENTS["option"]))
-    assert_refused_untouched(cloud, stack, UNKNOWN, program(PARENTS["option"], "10.0.2.0/24"))
+    stack.up(program(component))
+    assert_refused_untouched(cloud, stack, UNKNOWN, program(component, MOVED), replace=forced)
+    stack.engine = CURRENT
+    assert_refused_untouched(cloud, stack, UNKNOWN, program(component, MOVED), replace=forced)
+    stack.up(program(component))
+    assert_replaced(cloud, stack, program(component, MOVED), replace=forced)
 
 
 def test_an_earlier_releases_state_does_not_say_what_was_inherited(cloud):
@@ -155,13 +124,30 @@ def test_an_earlier_releases_state_does_not_say_what_was_inherited(cloud):
         values[IDENTITY_KEY]["retained"] = False
     labels = {key: it for key, it in cloud.only("networks")["labels"].items() if not key.endswith(".state")}
     cloud.console("PUT", f"/networks/{stack['net'].id}", labels=labels)
-    assert_refused_untouched(cloud, stack, UNKNOWN, program(PARENTS["option"], "10.0.2.0/24"))
+    assert_refused_untouched(cloud, stack, UNKNOWN, program(PARENTS["option"], MOVED))
 
 
-def test_a_server_that_its_parent_retained_is_used_again_after_destroy(cloud):
-    stack = cloud.stack(engine=CURRENT)
-    stack.up(kept := {"part": Declared("Component", {"retained": True}), "server": SERVER.but({"parent": "part"})})
-    before = cloud.server_ids()
+def test_a_second_state_does_not_use_a_volume_that_nobody_can_have_retained(cloud):
+    nested = {"part": Declared("Component"), "volume": VOLUME.but({"parent": "part"})}
+    cloud.stack(engine=CURRENT).up(nested)
+    (second := cloud.stack(engine=IN_BETWEEN[1])).inline = True
+    refused(second, "belongs to another state", nested)
+
+
+@pytest.mark.parametrize(("engine", "kind"), [(CURRENT, "server"), (IN_BETWEEN[1], "volume")])
+def test_what_a_parent_retained_is_used_again_after_destroy(cloud, engine, kind):
+    stack, declared = cloud.stack(engine=engine), SERVER if kind == "server" else VOLUME
+    stack.up(kept := {"part": Declared("Component", {"retained": True}), kind: declared.but({"parent": "part"})})
+    before = stack[kind].id
     stack.destroy()
     stack.up(kept)
-    assert cloud.server_ids() == before
+    assert stack[kind].id == before
+
+
+@pytest.mark.parametrize("engine", [CURRENT, IN_BETWEEN[1]], ids=str)
+def test_an_address_that_its_parent_retains_outlives_its_server(cloud, engine):
+    stack, address = cloud.stack(engine=engine), ADDRESS.but({"parent": "part"}, auto_delete=True)
+    server = SERVER.but(primary_ipv4_id=Ref("address"))
+    stack.up({"part": Declared("Component", {"retained": True}), "address": address, "server": server})
+    stack.destroy()
+    assert cloud.only("primary_ips")["type"] == "ipv4"

@@ -14,7 +14,7 @@ from functools import partial
 
 from .causes import in_force, objection_to_deleting, objection_to_replacing, objection_to_wiping, spreads_to
 from .console import has_lost_its_labels
-from .engine import IN_BETWEEN, OLD
+from .engine import IN_BETWEEN
 from .promise import Promise
 from .stack import Killed
 from .things import Things
@@ -277,8 +277,8 @@ class Witness:
                 thing.finders.add(stack)
             elif stack not in thing.holders and not thing.found:
                 self._find("shared", f"{call} went on with {thing}, which is another's")
-            # The program may be unable to tell what its parents pass on, and then no provider can for its data.
-            is_blind = "$" in entry.types and (stack.engine in IN_BETWEEN or (stack.inline and stack.engine is not OLD))
+            # These engines hide what a parent passes on, so no provider can tell whether its data was retained.
+            is_blind = "$" in entry.types and stack.engine in IN_BETWEEN
             may_inherit = is_blind and entry.kind in ("Volume", "Snapshot")
             thing.retained = thing.found or bool(entry.retain_on_delete) or may_inherit
             thing.rank, thing.provider, self._owners[thing] = rank, entry.provider, (stack, entry.uid)

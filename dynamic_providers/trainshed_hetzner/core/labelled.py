@@ -168,14 +168,16 @@ class LabelledHandler(Handler[F, Live]):
         # data, and so does one that a provider move may be about to delete.
         moves = op.checks_a_provider_move
         found = [it for it in found if moves or not is_copy(op, it) or (RETAINED in it.labels and not op.recorded)]
-        return self._first(found)
+
+        def rank(it: Live) -> tuple[int, ...]:
+            is_recorded, was_renamed = it.id == op.program.state_id(op.spec), MOVED_TO in it.labels
+            return is_copy(op, it), not is_recorded, self.standing(it), not was_renamed, int(it.id)
+
+        return min(found, key=rank, default=None)
 
     def namesake(self, live: Live) -> Live | None:
         found = cast(list[Live], find_labelled(self.op, self.payload, self.collection))
-        return self._first([it for it in found if it.id != live.id and STATE in it.labels and not is_copy(self.op, it)])
-
-    def _first(self, found: list[Live]) -> Live | None:
-        return min(found, key=lambda it: (is_copy(self.op, it), self.standing(it), int(it.id)), default=None)
+        return next((it for it in found if it.id != live.id and STATE in it.labels and not is_copy(self.op, it)), None)
 
     def ownership(self, live: Live) -> Ownership:
         return Ownership.of(live)

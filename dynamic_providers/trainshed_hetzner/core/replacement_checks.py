@@ -6,15 +6,13 @@ from typing import Any
 from ..cloud.payloads import Named
 from ..errors import HetznerError, Remedy, some
 from ..identity import Ownership
-from .checks import AnyPreview, cannot_be_used, other_state, refuse_protected
-from .diff import preview_of
+from .checks import AnyPreview, cannot_be_used, refuse_protected
 from .intent import Intent
 from .operation import Operation
 
 UNKNOWN_RETENTION = (
-    "It may inherit retain_on_delete, and then Pulumi would keep the old object. Undo the edit, declare a "
-    "hetzner.Provider before its parents so that their options can be seen, and set that option on resources and not "
-    "on parents. Then run `pulumi up`, and edit again."
+    "It may inherit retain_on_delete from a parent, and then Pulumi would keep the old object. "
+    "Undo the edit, run `pulumi up` with Pulumi CLI 3.231 or later, which shows that, and edit again."
 )
 
 
@@ -48,15 +46,12 @@ def old_object_can_be_deleted(preview: AnyPreview) -> None:
 
 
 def successor_has_its_place(preview: AnyPreview) -> None:
-    """Refuses now if the create would refuse another object that has the resource's label."""
-    handler = preview.handler
-    if not preview.plan_deletes_it or (other := handler.namesake(preview.live)) is None:
-        return
-    after = preview_of(handler, other)
-    if not handler.standing(other).usable:
-        raise other_state(preview, handler.ownership(other))
-    if after.difference.replaces and not handler.is_disposable(other):
-        raise cannot_be_used(after)
+    """Refuses if the create would find another object with the resource's label, and use it or fail on it."""
+    if (preview.plan_deletes_it or preview.looks_forced) and (other := preview.handler.namesake(preview.live)):
+        raise HetznerError(
+            f"{other.name} (id {other.id}) is left from an earlier resource of this name, and would be taken for the "
+            "successor. Undo the edit, and first delete that object or adopt it with another resource's adopt_id."
+        )
 
 
 def retention_is_known(preview: AnyPreview) -> None:

@@ -11,7 +11,7 @@ from ..core.checks import taken
 from ..core.labelled import AdoptableSchema, LabelledHandler, NamedFields, NamedSchema, labels_for
 from ..core.operation import Preview
 from ..errors import HetznerError, Remedy
-from ..fields import Arg, Change, Out, arg
+from ..fields import Arg, Change, Fields, Out, arg, leaves
 from ..identity import Ownership
 from ..public_keys import key_problem
 from ..resource import Resource
@@ -47,6 +47,29 @@ class SshKeyFields(SshKeySchema, NamedFields):
     pass
 
 
+def references_lost(live: payloads.SshKey, spec: SshKeyFields) -> set[str]:
+    """The name, id and fingerprint by which a server could ask for the key now, but not after this run."""
+    is_renamed = "name" not in spec.unknown and spec.name != live.name
+    is_replaced = "public_key" not in spec.unknown and fingerprint(spec.public_key) != live.fingerprint
+    return ({live.name} if is_renamed else set()) | ({live.id, live.fingerprint} if is_replaced else set())
+
+
+def taken_away(machine: Fields, reference: str, key: Fields) -> HetznerError:
+    return HetznerError(
+        f"{machine.identity.resource!r} has {reference!r} in ssh_keys, but this run changes the key "
+        f"{key.identity.resource!r}. Pass that resource's `.id` instead."
+    )
+
+
+def new_servers_keep_their_key(preview: Preview[SshKeyFields, payloads.SshKey]) -> None:
+    """For the servers that were checked before the key. `keys_exist` sees to the others."""
+    program, lost = preview.program, references_lost(preview.live, preview.spec) if preview.live else set()
+    for machine in program.others(preview.spec, Fields) if lost else ():
+        is_made = program.recorded(machine) is None or program.replacements.of_resource(machine.identity.current)
+        for reference in lost.intersection(leaves(machine.values.get("ssh_keys"))) if is_made else ():
+            raise taken_away(machine, reference, preview.spec)
+
+
 def key_is_new_to_project(preview: Preview[SshKeyFields, payloads.SshKey]) -> None:
     if not preview.creating:
         return
@@ -71,7 +94,7 @@ class SshKeyHandler(LabelledHandler[SshKeyFields, payloads.SshKey]):
     fields = SshKeyFields
     collection, model, payload = "ssh_keys", ssh_keys.SSHKey, payloads.SshKey
     has_actions = False
-    checks = (key_is_new_to_project,)
+    checks = (key_is_new_to_project, new_servers_keep_their_key)
 
     def create(self) -> None:
         spec = self.spec

@@ -17,6 +17,7 @@ from ...fields import leaves
 from ...identity import OWNER, RANK, RETAINED, Ownership
 from ...values import selects
 from ..firewall import FirewallFields
+from ..ssh_key import SshKeyFields, references_lost, taken_away
 from .baked import fits_its_snapshot
 from .boot import boot_values, coming_keys, edited_boot_arguments, key_id
 from .disk import SOURCES, policy_of
@@ -135,6 +136,10 @@ def keys_exist(preview: MachinePreview) -> None:
         coming = {key.values.get(name) for key in coming_keys(preview) for name in ("name", "fingerprint")}
         for reference in set(preview.spec.ssh_keys) - {UNKNOWN} - coming:
             key_id(preview, reference)
+            key = preview.catalogue.ssh_key(reference)
+            planned = key and preview.program.compared(Ownership.of(key))
+            if key and isinstance(planned, SshKeyFields) and reference in references_lost(key, planned):
+                raise taken_away(preview.spec, reference, planned)
 
 
 def boot_only_changes_are_meant(preview: MachinePreview) -> None:

@@ -14,7 +14,7 @@ from ...cloud.sdk import SDK, Harm
 from ...core.intent import Intent
 from ...core.operation import Operation
 from ...errors import ApiError, HetznerError
-from ...identity import OWNER, RETAINED
+from ...identity import OWNER, PERHAPS_RETAINED, RETAINED
 from .lockstep import Steps
 from .plan import FAMILIES, POWER, Interface, link
 
@@ -147,7 +147,7 @@ class Machine:
         if self.op.program.names_address(address_id) or (was_given and replaced):
             return True
         address = self.api.one(payloads.PrimaryIp, "primary_ips", address_id) if was_given else None
-        return address is not None and RETAINED in address.labels
+        return address is not None and not {RETAINED, PERHAPS_RETAINED}.isdisjoint(address.labels)
 
     def addresses_to_save(self) -> list[payloads.PrimaryIp]:
         """The addresses that would be deleted with the server, but should outlive it."""

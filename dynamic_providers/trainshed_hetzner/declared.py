@@ -55,15 +55,17 @@ class Declared:
         """The sets for a check, each as one text, since the SDK is slow to send long lists.
 
         `unheard` has the primary IPs that another provider may delete without knowing of this use.
+        `others` says that the program has another provider, whose objects carry another mark.
         """
+        others = {"others": "true"} if self.providers - {provider} else {}
         if not is_machine:
-            return {"unheard": " ".join(it for it, late in self.primary_ips.items() if late - {provider})}
+            return others | {"unheard": " ".join(it for it, late in self.primary_ips.items() if late - {provider})}
         self.told.add(provider)
         # Any other provider may delete a server along with a subnet before it hears of these, so all count.
-        unheard = self.primary_ips if self.providers - {provider} else ()
+        unheard = self.primary_ips if others else ()
         sets = {"primary_ips": self.primary_ips, "private_ips": self.private_ips, "owners": self.owners}
         told = {name: " ".join(it) for name, it in (sets | {"unheard": unheard}).items()}
-        return told | ({"preview": "true"} if pulumi.runtime.is_dry_run() else {})
+        return told | others | ({"preview": "true"} if pulumi.runtime.is_dry_run() else {})
 
 
 def declared_so_far() -> Declared:

@@ -110,7 +110,7 @@ def list_a_gone_server(history, random):
 def upgrade_from_the_first_release(history, random):
     """Its state has none of what later releases added, and its refresh wrote the console's changes as arguments."""
     user, plan, role = history.pick(random, *HOLDS_DATA, "server")
-    ordinary = user.settled and history.undisturbed
+    ordinary = user.settled and history.undisturbed and plan.roots == user.plan.roots
     if not ordinary or len(history.users) > 1:
         return go_on_working(history, user, random, role)
     if random.random() < 0.6:

@@ -33,6 +33,10 @@ import trainshed_hetzner as hetzner
 class Machine(hetzner.Server):
     pass
 
+if {newer}:  # then each resource that has a parent goes through our transform
+    from pulumi.runtime.proto.resource_pb2 import RESOURCE_MONITOR_FEATURE_SENDS_OPTIONS_TO_HOOKS as FEATURE
+    pulumi.runtime.settings.SETTINGS.monitor_features.add(FEATURE)
+
 provider = hetzner.Provider("mine", token="explicit-token", timeout="10m", scope="laptop")
 group = pulumi.ComponentResource("my:index:Group", "group", opts=pulumi.ResourceOptions(providers=[provider]))
 inside = pulumi.ResourceOptions(parent=group)
@@ -115,7 +119,7 @@ def test_a_mistake_stops_the_preview_with_one_message(sandbox, tmp_path, token, 
 def test_a_provider_a_component_secrets_aliases_and_replacement(sandbox, tmp_path):
     emulator = sandbox.emulator
     network_id = emulator.call("POST", "/networks", {"name": "theirs", "ip_range": "10.7.0.0/16"})["network"]["id"]
-    program = COMPONENT.format(network_id=network_id, volume='"old"', aliases=[], user_data="hush-one")
+    program = COMPONENT.format(network_id=network_id, volume='"old"', aliases=[], user_data="hush-one", newer=False)
     project = Project.of_program(sandbox, program, tmp_path / "project")
     del sandbox.env["HCLOUD_TOKEN"]
 
@@ -132,6 +136,8 @@ def test_a_provider_a_component_secrets_aliases_and_replacement(sandbox, tmp_pat
     assert "$pulumi-python:dynamic/hetzner:Server::machine" in state
     assert "trainshed-hetzner" not in state
 
+    program = COMPONENT.format(network_id=network_id, volume='"old"', aliases=[], user_data="hush-one", newer=True)
+    (project.folder / "__main__.py").write_text(program)
     project.run("preview", "--expect-no-changes")
 
     before = emulator.inventory()
@@ -139,7 +145,7 @@ def test_a_provider_a_component_secrets_aliases_and_replacement(sandbox, tmp_pat
     project.run("refresh", "--yes", "--skip-preview")
     assert "hush-one" not in project.run("stack", "export")
     renamed = COMPONENT.format(
-        network_id=network_id, volume='"new"', aliases='[pulumi.Alias(name="old")]', user_data="hush-two"
+        network_id=network_id, volume='"new"', aliases='[pulumi.Alias(name="old")]', user_data="hush-two", newer=True
     )
     (project.folder / "__main__.py").write_text(renamed)
     assert "running servers keep their old user_data" in project.up()

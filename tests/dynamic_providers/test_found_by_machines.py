@@ -12,6 +12,7 @@ from trainshed_hetzner.errors import HetznerError
 
 from .programs import ADDRESS, ATTACHMENT, KEY, NET, ROUTE, SERVER, SNAPSHOT, SUBNET, VOLUME, pool
 from .stack import Killed, Ref, Refused
+from .user import STEP
 
 
 def test_a_provider_move_cannot_cost_an_address_that_a_later_server_asks_for(cloud, stack):
@@ -315,3 +316,14 @@ def test_a_server_is_not_deleted_for_a_key_name_that_the_same_run_takes_away(sta
     edited = {"key": key.but(name="ours"), "server": server.but(image="debian-12")}
     with pytest.raises(Refused, match="this run changes the key 'key'"):
         stack.preview(dict(list(edited.items())[::step]))
+
+
+def test_a_subnet_is_not_replaced_around_servers_that_a_failed_take_over_did_not_reach(cloud, stack):
+    stack.up(program := pool())
+    with pytest.raises(Refused) as refusal:
+        (second := cloud.stack()).preview(program)
+    second.environment = dict([STEP.search(str(refusal.value)).groups()])
+    second.up(program, target=["net", "subnet"])
+    second.environment = {}
+    with pytest.raises((Refused, HetznerError), match="Take the stack over"):
+        second.preview({"net": NET, "subnet": SUBNET.but(ip_range="10.0.2.0/24")})

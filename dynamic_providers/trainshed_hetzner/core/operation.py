@@ -112,7 +112,12 @@ class Operation(Generic[F]):
         return self.program.compared(server) is not None and not self.program.will_delete("servers", server.id)
 
     def has_yet_to_take_over(self, found: Ownership) -> bool:
-        return self.takes_over and self.in_this_stack(found) and not self.may_have_marked(found)
+        """Whether another state with this stack's names holds the object, as in a take-over or after a failed one."""
+        if not self.in_this_stack(found) or self.may_have_marked(found):
+            return False
+        earlier = [self.recorded.values.get(it) for it in (STATE_KEY, HOLDER)] if self.recorded else []
+        may_be_ours = self.program.has_other_providers or any(map(found.has_mark, filter(None, earlier)))
+        return self.takes_over or bool(self.state_mark and self.program.stack and not may_be_ours)
 
     def may_have_marked(self, found: Ownership) -> bool:
         """Whether the object has this state's mark, or is from a release that wrote none."""

@@ -54,6 +54,7 @@ class Program:
         self.replacements = Replacements()
         self.stack: str | None = None  # the stack's present label
         self.is_preview = False  # known from the first check of a server
+        self.has_other_providers = False
         self.private_ips: frozenset[str] = frozenset()  # those that the program names, in any network
 
     def _of(self, spec: Fields) -> _Resource:
@@ -72,6 +73,7 @@ class Program:
         resource.unheard, resource.words = declared.get("unheard", "").split(), words
         self.stack = spec.identity.stack
         self.is_preview |= "preview" in declared
+        self.has_other_providers |= "others" in declared
         self._declared.update(declared.get("owners", "").split())
         self.private_ips |= frozenset(declared.get("private_ips", "").split())  # checks take turns
         self._addresses.update(declared.get("primary_ips", "").split())

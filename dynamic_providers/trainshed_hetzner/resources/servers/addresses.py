@@ -102,7 +102,8 @@ def addresses_are_free(preview: MachinePreview) -> None:
         goes, other = program.names_deletion("servers", holder.id), program.compared(found)
         is_namesake = found.owner in (spec.identity.owner, spec.identity.current)
         # `up` may come to the two in another order than its preview, so there a holder that may be ours gets time.
-        may_be_ours = not program.is_preview and (preview.in_this_stack(found) or program.cannot_identify(found))
+        is_here = preview.in_this_stack(found) or found.has_mark(preview.state_mark)
+        may_be_ours = not program.is_preview and (is_here or program.cannot_identify(found))
         is_stranger = is_namesake or not (program.declares(found) or may_be_ours)
         if not goes and (is_stranger or (isinstance(other, MachineFields) and _keeps(program, other, holder, address))):
             raise HetznerError(f"{taken}. Choose another, or {_free_it(preview, address)}.")

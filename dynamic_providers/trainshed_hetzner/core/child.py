@@ -16,7 +16,6 @@ from ..values import Text
 from .checks import taken
 from .effects import Effect
 from .handler import HANDLERS, OUT_OF_STEP, Handler
-from .intent import Intent
 from .operation import Operation, Preview
 from .ownership import HOLDER, Standing
 
@@ -147,7 +146,7 @@ class ChildHandler(Handler[F, Child[Parent]]):
         if not parent_id.isdecimal() or not key:
             raise HetznerError(f"{object_id!r} is not an id. Write <{self.parent_argument}>-<{self.key_argument}>.")
         # A child that a killed run is still removing would look as if it stayed.
-        if self.op.verb == "plan" and self.op.intent is not Intent.REFRESH:
+        if self.op.verb in ("plan", "read") and not self.op.identity.lookup:
             self.api.session.cached((self.collection, _REMOVALS), self._await_removals)
         parent = cast(Parent | None, self.api.one(self.payload, self.collection, parent_id))
         return Child(parent, self.noun, key) if parent and key in self.children(parent) else None

@@ -77,10 +77,11 @@ def of_refit(refit: Refit, given: Fields) -> list[Effect]:
     op, server, plan = refit.op, refit.server, refit.plan
     causes, effects = [] if plan.is_met_by(server) else refit.reasons_to_stop(), []
     unknown = {name for name in given.unknown if _may_restart(given, name)}
-    # A server that an interrupted run switched off may be on its way up again.
+    # A server that an interrupted run switched off may still be on its way down, or up again.
     unsettled = POWER in server.labels or (op.previous is None and op.intent is not Intent.ADOPT)
     if server.status != "off" or unsettled:
-        restart, running = [Effect("restart", "servers", server.id, server.name)], server.status == "running"
+        restart = [Effect("restart", "servers", server.id, server.name)]
+        running = server.status == "running" and POWER not in server.labels
         if causes:
             # It may already have the address that an unknown id stands for.
             found = {f"public_{it}" for it in FAMILIES if op.program.continued(given, f"primary_{it}_id")}

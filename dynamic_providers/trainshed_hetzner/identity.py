@@ -153,7 +153,7 @@ class Ownership:
     stack: str | None = None  # the stack label's hash
     retained: bool = False
     perhaps_retained: bool = False
-    may_be_retained: bool = False  # it holds data, so another state may use it although nobody can tell
+    may_be_retained: bool = False  # a volume or snapshot that is perhaps retained, which another state may use
     adopting: bool = False  # its adoption never finished
     unfinished: bool = False  # it was made in a create that never finished
     mark: str | None = None  # of the state that made it or took it over. None before 0.3.0.

@@ -5,14 +5,17 @@ from collections.abc import Collection
 from typing import Any
 
 import pulumi
+from pulumi.runtime.proto.resource_pb2 import TransformRequest, TransformResponse
 
 from .core.handler import HANDLERS
 from .identity import IDENTITY_KEY
-from .provider import duration
+from .provider import duration, is_mocked
 from .retention import transforms_see_retention
-from .transforms import callback_server, has_transforms, register_last
+from .runs import once_per_run
+from .transforms import has_transforms, register_last
 
 TOKEN_PREFIX = "pulumi-python:dynamic/hetzner:"
+_VERBS = ("create", "update", "delete", "read")
 
 
 def settled(opts: pulumi.ResourceOptions, arguments: Collection[str]) -> tuple[pulumi.ResourceOptions, dict[str, Any]]:
@@ -22,7 +25,7 @@ def settled(opts: pulumi.ResourceOptions, arguments: Collection[str]) -> tuple[p
     paths = [path for path in opts.ignore_changes or [] if path not in ("*", '["*"]', "[*]")]
     if paths != (opts.ignore_changes or []):  # the engine would hold back the identity too, and with it these options
         opts.ignore_changes = paths = [*paths, *arguments]
-    limits = {verb: getattr(opts.custom_timeouts, verb, None) for verb in ("create", "update", "delete", "read")}
+    limits = {verb: getattr(opts.custom_timeouts, verb, None) for verb in _VERBS}
     return opts, {
         "retained": bool(opts.retain_on_delete),
         "protected": (getattr(opts.parent, "_protect", None) if opts.protect is None else opts.protect) or None,
@@ -31,29 +34,29 @@ def settled(opts: pulumi.ResourceOptions, arguments: Collection[str]) -> tuple[p
     }
 
 
-async def watch_transforms(opts: pulumi.ResourceOptions, transforms: list[pulumi.ResourceTransform]) -> None:
-    """Has the engine show us the final options, if they may differ from the constructor's.
-
-    `transforms` is the resource's own list. The SDK reads it only once it has the inputs.
-    """
-    if has_transforms(opts):
-        await register_last(_after_transforms)
-    elif opts.parent and transforms_see_retention():
-        await callback_server()
-        transforms.append(_after_transforms)
+def watch_transforms(opts: pulumi.ResourceOptions) -> None:
+    """Has the engine show us the final options, if transforms or a parent may change the constructor's."""
+    transformed = has_transforms(opts)
+    if (transformed or (opts.parent and transforms_see_retention())) and not is_mocked():
+        # Once for each reason, since the program may register its transforms after its first child.
+        once_per_run(f"transform {transformed}", lambda: register_last(_after_transforms))
 
 
-async def _after_transforms(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:
-    if not args.type_.startswith(TOKEN_PREFIX):
-        return None
-    opts, recorded = settled(args.opts, HANDLERS[args.type_.removeprefix(TOKEN_PREFIX)].fields.declared_arguments)
-    given: pulumi.Output[Any] = pulumi.Output.from_input(args.props[IDENTITY_KEY])
-    before = await given.future() or {}
-    # The SDK loses `replace_with` from options that a transform returns, and fails on `replacement_trigger`.
-    same = args.opts.delete_before_replace and (opts.ignore_changes or None) == (args.opts.ignore_changes or None)
-    if same and all(before.get(key) == it for key, it in recorded.items()):
-        return None
-    if recorded["retained"] and not before.get("retained") and transforms_see_retention():
-        recorded["parent_retains"] = "yes"
-    identity = given.apply(lambda it: it | recorded)
-    return pulumi.ResourceTransformResult({**args.props, IDENTITY_KEY: identity}, None if same else opts)  # type: ignore[arg-type]
+def _after_transforms(request: TransformRequest) -> TransformResponse:
+    if not request.type.startswith(TOKEN_PREFIX):
+        return TransformResponse()
+    final, identity = request.options, request.properties.fields[IDENTITY_KEY].struct_value
+    given = pulumi.ResourceOptions(
+        protect=final.protect,
+        retain_on_delete=final.retain_on_delete,
+        ignore_changes=list(final.ignore_changes),
+        custom_timeouts=pulumi.CustomTimeouts(**{it: getattr(final.custom_timeouts, it) or None for it in _VERBS}),
+    )
+    opts, recorded = settled(given, HANDLERS[request.type.removeprefix(TOKEN_PREFIX)].fields.declared_arguments)
+    final.delete_before_replace, final.ignore_changes[:] = True, opts.ignore_changes or []
+    while "value" in identity:  # a transform has made it secret
+        identity = identity.fields["value"].struct_value
+    if recorded["retained"] and not identity["retained"] and "parent_retains" not in identity:
+        recorded["parent_retains"] = "yes"  # or a transform, which comes to the same
+    identity.update(recorded)
+    return TransformResponse(properties=request.properties, options=final)

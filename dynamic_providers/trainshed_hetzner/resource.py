@@ -101,7 +101,6 @@ class Resource(dynamic.Resource):
         run, is_machine = declared_so_far(), "image" in declared
         run.providers.add(id(provider))
         run.note_arguments(self._fields, args.props)
-        transforms = opts.transforms = list(opts.transforms or [])
         secret_outputs = opts.additional_secret_outputs = list(opts.additional_secret_outputs or [])
 
         async def derive() -> Identity:
@@ -112,7 +111,7 @@ class Resource(dynamic.Resource):
             secrets, wired = await _origins({name: args.props.get(name) for name in declared})
             # The SDK reads this list only once it has the inputs.
             secret_outputs.extend(name for name, it in outputs.items() if it.secret or set(it.reveals) & set(secrets))
-            await watch_transforms(opts, transforms)
+            watch_transforms(opts)
             return Identity.derive(
                 *names,
                 provider=await _parent_types(provider._parent) + provider._resource_name,

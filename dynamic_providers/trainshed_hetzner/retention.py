@@ -5,7 +5,8 @@ know the CLI's version either, so two of its features stand for that:
 
 - Before 3.133, nothing is inherited.
 - From 3.231, a transform is shown the inherited option.
-- In between, a stack transformation notes each parent's options. Those can show only that nothing is inherited.
+- In between, a stack transformation notes each parent's options. A resource counts as perhaps retained, unless those
+  show that no parent has the option.
 """
 
 import pulumi

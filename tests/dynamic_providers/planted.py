@@ -54,7 +54,7 @@ FAULTS = {
     "plan: adoption applies the defaults": Fault("core/checks.py", "    if arguments:\n", "    if False:\n"),
     "plan: fixed outputs turn unknown": Fault("core/inputs.py", "    return result\n", "    return spec\n"),
     "plan: a parent's retain_on_delete does not count": Fault(
-        "options.py", "elif opts.parent and transforms_see_retention():", "elif False:"
+        "options.py", "(opts.parent and transforms_see_retention())", "False"
     ),
     "plan: what a parent may retain is replaced": Fault("core/replacement_checks.py", "    retention_is_known,\n", ""),
     "gate: it lets everything through": Fault("core/gate.py", "return harm in self._named or", "return True or"),

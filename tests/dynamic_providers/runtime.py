@@ -24,7 +24,7 @@ from pulumi.runtime.settings import set_root_resource
 import trainshed_hetzner as hetzner
 from trainshed_hetzner.retention import watch_parents
 
-from .engine import HETZNER, SINCE_3_133, SINCE_3_231, Entry
+from .engine import HETZNER, SINCE_3_133, Entry
 from .wire import InTurn
 
 PROJECT = "project"
@@ -129,8 +129,7 @@ def run(program, deployment, stack, config, parallel=False, order=None, inline=F
 
     loop = _Shuffling(order) if order else asyncio.new_event_loop()
     # A transform calls back into the program, which must then be free to answer.
-    has_ours = SINCE_3_231 in deployment.engine.features and "'parent': '" in repr(program)
-    in_turn = (order or not parallel) and not (callable(program) or "'transform'" in repr(program) or has_ours)
+    in_turn = (order or not parallel) and not callable(program) and "'transform'" not in repr(program)
     try:
         # The provider's host has as many threads. Source positions would cost more than the provider does.
         executor = InTurn() if in_turn else ThreadPoolExecutor(128)
@@ -359,7 +358,8 @@ def _transformed(request, callback):
     kept = {name: value for name, value in given.items() if name not in _TRANSFORMED.values()}
     answered = answer.options if answer.HasField("options") else asked.options
     options = {_TRANSFORMED[it.name]: value for it, value in answered.ListFields() if it.name in _TRANSFORMED}
-    return resource_pb2.RegisterResourceRequest(**kept | options | {"object": answer.properties})
+    properties = answer.properties if answer.HasField("properties") else request.object
+    return resource_pb2.RegisterResourceRequest(**kept | options | {"object": properties})
 
 
 def _types(parent_urn, own):

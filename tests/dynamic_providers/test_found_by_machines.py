@@ -327,3 +327,9 @@ def test_a_subnet_is_not_replaced_around_servers_that_a_failed_take_over_did_not
     second.environment = {}
     with pytest.raises((Refused, HetznerError), match="Take the stack over"):
         second.preview({"net": NET, "subnet": SUBNET.but(ip_range="10.0.2.0/24")})
+
+
+def test_a_server_may_name_a_key_whose_new_name_the_program_ignores(cloud, stack):
+    stack.up(program := {"key": KEY.but({"ignored": ["name"]}, name="mine")})
+    cloud.console("PUT", f"/ssh_keys/{stack['key'].id}", name="laptop")
+    assert stack.up(program | {"server": SERVER.but(ssh_keys=["laptop"])})["server"] == "create"

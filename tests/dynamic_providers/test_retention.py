@@ -1,9 +1,12 @@
 """A parent's `retain_on_delete`, which newer engines pass on to its children without telling the SDK."""
 
+import json
+
 import pulumi
 import pytest
 
 import trainshed_hetzner as hetzner
+from tests.support.engine import Project
 from trainshed_hetzner.identity import IDENTITY_KEY, STATE_KEY
 
 from .engine import IN_BETWEEN
@@ -151,3 +154,34 @@ def test_an_address_that_its_parent_retains_outlives_its_server(cloud, engine):
     stack.up({"part": Declared("Component", {"retained": True}), "address": address, "server": server})
     stack.destroy()
     assert cloud.only("primary_ips")["type"] == "ipv4"
+
+
+# A transform stands in for the inheritance, which CLI 3.125 lacks.
+INHERITING = """
+import pulumi
+import trainshed_hetzner as hetzner
+from pulumi.runtime.proto import resource_pb2
+from trainshed_hetzner.transforms import register_last
+
+def inherit(request):
+    request.options.retain_on_delete = request.name == "kept"
+    return resource_pb2.TransformResponse(options=request.options)
+
+register_last(inherit)
+pulumi.runtime.settings.SETTINGS.monitor_features.add(resource_pb2.RESOURCE_MONITOR_FEATURE_SENDS_OPTIONS_TO_HOOKS)
+below = pulumi.ResourceOptions(parent=pulumi.ComponentResource("test:index:Part", "part"))
+net = hetzner.Network("net", below, ip_range="10.0.0.0/16")
+own = below.merge(pulumi.ResourceOptions(transforms=[lambda _: None]))
+hushed = pulumi.Output.secret("10.0.1.0/24")
+hetzner.NetworkSubnet("kept", own, network_id=net.id, ip_range=hushed, network_zone="eu-central")
+"""
+
+
+def test_the_real_engine_keeps_dependencies_and_secrets_through_the_transform(sandbox, tmp_path):
+    project = Project.of_program(sandbox, INHERITING, tmp_path / "project")
+    project.up("--skip-preview")
+    resources = json.loads(project.run("stack", "export"))["deployment"]["resources"]
+    net, kept = (next(it for it in resources if it["urn"].endswith(name)) for name in ("::net", "::kept"))
+    assert [it["inputs"][IDENTITY_KEY]["retained"] for it in (net, kept)] == [False, True]
+    assert kept["propertyDependencies"]["network_id"] == [net["urn"]]
+    assert "ciphertext" in kept["inputs"]["ip_range"]

@@ -166,7 +166,9 @@ class User:
 
     def _judge_failure_without_a_preview(self):
         """Pulumi checks a dependant's new arguments only after it has deleted it. Any other failure can be foreseen."""
-        if not isinstance(self.error, Refused) and (lost := self.witness.half_done(self.stack)):
+        awaited = {it.uid for it in self.stack.entries.values() if it.awaits_replacement}
+        is_dependant = isinstance(self.error, Refused) and self.stack.last.goals[-1].uid in awaited
+        if not is_dependant and (lost := self.witness.half_done(self.stack)):
             self.history.find("half done", f"{', '.join(lost)} went, and then: {self.error}")
 
     def _require_a_roll_back(self):

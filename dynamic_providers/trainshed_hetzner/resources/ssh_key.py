@@ -49,8 +49,9 @@ class SshKeyFields(SshKeySchema, NamedFields):
 
 def references_lost(live: payloads.SshKey, spec: SshKeyFields) -> set[str]:
     """The name, id and fingerprint by which a server could ask for the key now, but not after this run."""
-    is_renamed = "name" not in spec.unknown and spec.name != live.name
-    is_replaced = "public_key" not in spec.unknown and fingerprint(spec.public_key) != live.fingerprint
+    undecided = spec.unknown | set(spec.identity.ignored)
+    is_renamed = "name" not in undecided and spec.name != live.name
+    is_replaced = "public_key" not in undecided and fingerprint(spec.public_key) != live.fingerprint
     return ({live.name} if is_renamed else set()) | ({live.id, live.fingerprint} if is_replaced else set())
 
 

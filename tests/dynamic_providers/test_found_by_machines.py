@@ -333,3 +333,17 @@ def test_a_server_may_name_a_key_whose_new_name_the_program_ignores(cloud, stack
     stack.up(program := {"key": KEY.but({"ignored": ["name"]}, name="mine")})
     cloud.console("PUT", f"/ssh_keys/{stack['key'].id}", name="laptop")
     assert stack.up(program | {"server": SERVER.but(ssh_keys=["laptop"])})["server"] == "create"
+
+
+def test_a_kept_image_whose_labels_are_gone_costs_no_server_when_the_policy_changes(cloud, stack):
+    stack.up({"server": (server := SERVER.but(on_image_change="keep"))})
+    stack.up({"server": (server := server.but(image="debian-12"))})
+    cloud.console("PUT", f"/servers/{stack['server'].id}", labels={})
+    assert stack.up({"server": server.but(on_image_change="rebuild")}) == {"server": "update"}
+
+
+def test_the_preview_refuses_to_repair_a_targeted_pool_whose_network_is_gone(cloud, stack):
+    stack.up(program := pool(public_ipv4=True))
+    cloud.console("DELETE", f"/networks/{stack['net'].id}")
+    with pytest.raises(HetznerError, match=stack["net"].id):
+        stack.preview(program, target=["pool"])

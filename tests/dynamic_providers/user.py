@@ -165,9 +165,13 @@ class User:
             self.history.find("failed after its preview", str(self.error))
 
     def _judge_failure_without_a_preview(self):
-        """Pulumi checks a dependant's new arguments only after it has deleted it. Any other failure can be foreseen."""
+        """Pulumi deletes a dependant before it shows a provider the new arguments, or that `--target` leaves it out."""
+        last, failed = self.stack.last, [it.entry for it in self.witness.calls if it.error]
+        unchecked = [it for it in failed if last.targets and it.name not in last.targets]
         awaited = {it.uid for it in self.stack.entries.values() if it.awaits_replacement}
-        is_dependant = isinstance(self.error, Refused) and self.stack.last.goals[-1].uid in awaited
+        is_dependant = any(
+            it.uid in awaited for it in (last.goals[-1:] if isinstance(self.error, Refused) else unchecked)
+        )
         if not is_dependant and (lost := self.witness.half_done(self.stack)):
             self.history.find("half done", f"{', '.join(lost)} went, and then: {self.error}")
 

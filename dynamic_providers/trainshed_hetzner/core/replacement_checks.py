@@ -1,5 +1,6 @@
 """The checks of a replacement. It deletes first, so whatever would stop it halfway must be refused beforehand."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -95,13 +96,14 @@ def _unseen_source_can_be_replaced(preview: AnyPreview) -> None:
 def sources_will_be_free(op: Operation[Any]) -> None:
     """Refuses to delete this dependant if a server that stays would block its source's replacement."""
     for source in op.program.replacements.causes(op.identity.current):
-        if staying := [it.name for it in source.users if not op.program.will_delete("servers", it.id)]:
+        if staying := [it for it in source.users if not op.program.will_delete("servers", it.id)]:
             raise held_unseen(source.object_id, staying)
 
 
-def held_unseen(object_id: str, servers: list[str]) -> HetznerError:
+def held_unseen(object_id: str, servers: Sequence[Named]) -> HetznerError:
+    names = some(f"{it.name} ({it.id})" for it in servers)
     return HetznerError(
-        f"Pulumi would fail to replace {object_id}, since the state does not show that {some(servers)} uses it. "
+        f"Pulumi would fail to replace {object_id}, since the state does not show that {names} uses it. "
         "Undo that edit and run `pulumi up`, which records what an interrupted run has left. If no run was "
         "interrupted, first detach the server, or give it that `.id` under the same provider."
     )
@@ -112,7 +114,7 @@ def warn_of_forced_sources(preview: AnyPreview) -> None:
     program, own = preview.program, {it.id for it in preview.handler.objects(preview.live)}
     for source in program.replacements.held_by(own) if preview.handler.collection == "servers" else ():
         if (spec := program.planned(source.resource)) and not (source.obstacle or program.recorded(spec)):
-            why = held_unseen(source.object_id, [it.name for it in source.users if it.id in own])
+            why = held_unseen(source.object_id, [it for it in source.users if it.id in own])
             replace(preview, spec=spec).warn(f"If the plan says replace, `up` fails. {why}")
 
 

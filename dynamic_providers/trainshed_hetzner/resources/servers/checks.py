@@ -256,7 +256,7 @@ def holds_nothing_that_is_replaced(preview: MachinePreview) -> None:
     for harm in harms:
         for server in (*servers_of(preview.live), *namesakes):
             if _holds(server, harm) and not program.will_delete("servers", server.id):
-                raise held_unseen(harm.object_id, [server.name])
+                raise held_unseen(harm.object_id, [server])
 
 
 def _holds(server: payloads.Server, harm: Harm) -> bool:

@@ -85,7 +85,8 @@ class Disk:
             differs = bool(previous and self._edited("image")) or is_ours
         else:
             # Without our labels nothing tells a kept image from drift, so it stays.
-            is_ours = label == reference_to(self.server.image) or (policy == "keep" and OWNER not in self.server.labels)
+            is_unlabelled = OWNER not in self.server.labels and self.op.spec.values["on_image_change"] == "keep"
+            is_ours = label == reference_to(self.server.image) or (policy == "keep" and is_unlabelled)
             differs = not runs_image(self.server, spec.values["image"])
         # An image that we put there counts only under keep or rebuild, so that undoing a failed roll replaces nothing.
         was_kept = previous and previous.values["on_image_change"] == "keep"

@@ -216,8 +216,11 @@ def fits_its_networks(preview: MachinePreview) -> None:
 
 
 def members_have_their_subnet(preview: MachinePreview) -> None:
-    """For a repair, since `ignore_changes` keeps the id of a subnet that has been deleted."""
-    if (subnet_id := preview.spec.subnet_id) and "subnet_id" in preview.identity.ignored and preview.spec.size:
+    """For a repair, since `ignore_changes` and `--target` keep the id of a subnet that has been deleted."""
+    if not ((subnet_id := preview.spec.subnet_id) and preview.spec.size):
+        return
+    is_detached = any(not it.interface(subnet_id.partition("-")[0]) for it in servers_of(preview.live))
+    if is_detached or "subnet_id" in preview.identity.ignored:
         _subnet_candidates(preview, subnet_id)
 
 

@@ -1,5 +1,6 @@
 """Reads a resource's options as the engine gets them, after transformations and transforms. A provider is told none."""
 
+import asyncio
 import re
 from collections.abc import Collection
 from typing import Any
@@ -34,16 +35,21 @@ def settled(opts: pulumi.ResourceOptions, arguments: Collection[str]) -> tuple[p
     }
 
 
-def watch_transforms(opts: pulumi.ResourceOptions) -> None:
+async def watch_transforms(opts: pulumi.ResourceOptions) -> None:
     """Has the engine show us the final options, if transforms or a parent may change the constructor's."""
     transformed = has_transforms(opts)
     if (transformed or (opts.parent and transforms_see_retention())) and not is_mocked():
         # Once for each reason, since the program may register its transforms after its first child.
-        once_per_run(f"transform {transformed}", lambda: register_last(_after_transforms))
+        await once_per_run(f"transform {transformed}", _register)
+
+
+def _register() -> asyncio.Future[None]:
+    """In a thread, since CLIs before 3.180 answer only once the event loop has served the program's own transforms."""
+    return asyncio.ensure_future(asyncio.to_thread(register_last, _after_transforms))
 
 
 def _after_transforms(request: TransformRequest) -> TransformResponse:
-    if not request.type.startswith(TOKEN_PREFIX):
+    if not (request.type.startswith(TOKEN_PREFIX) and IDENTITY_KEY in request.properties):
         return TransformResponse()
     final, identity = request.options, request.properties.fields[IDENTITY_KEY].struct_value
     given = pulumi.ResourceOptions(

@@ -111,7 +111,7 @@ class Resource(dynamic.Resource):
             secrets, wired = await _origins({name: args.props.get(name) for name in declared})
             # The SDK reads this list only once it has the inputs.
             secret_outputs.extend(name for name, it in outputs.items() if it.secret or set(it.reveals) & set(secrets))
-            watch_transforms(opts)
+            await watch_transforms(opts)
             return Identity.derive(
                 *names,
                 provider=await _parent_types(provider._parent) + provider._resource_name,

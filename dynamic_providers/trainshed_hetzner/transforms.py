@@ -19,7 +19,8 @@ Transform = Callable[[TransformRequest], TransformResponse]  # an empty response
 
 
 def has_transforms(opts: pulumi.ResourceOptions) -> bool:
-    return bool(opts.transforms) or any(it._monitor is get_monitor() for it in _CallbackServicer._servicers)
+    servers = [it for it in _CallbackServicer._servicers if it._monitor is get_monitor()]
+    return bool(opts.transforms) or any(it._transforms for it in servers)
 
 
 def register_last(transform: Transform) -> None:

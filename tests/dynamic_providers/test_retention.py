@@ -185,3 +185,25 @@ def test_the_real_engine_keeps_dependencies_and_secrets_through_the_transform(sa
     assert [it["inputs"][IDENTITY_KEY]["retained"] for it in (net, kept)] == [False, True]
     assert kept["propertyDependencies"]["network_id"] == [net["urn"]]
     assert "ciphertext" in kept["inputs"]["ip_range"]
+
+
+CROWDED = """
+import pulumi
+import trainshed_hetzner as hetzner
+
+class Balancers(pulumi.dynamic.ResourceProvider):
+    def create(self, props):
+        return pulumi.dynamic.CreateResult("1", {})
+
+class LoadBalancer(pulumi.dynamic.Resource, module="hetzner", name="LoadBalancer"):
+    pass
+
+pulumi.runtime.register_resource_transform(lambda _: None)
+parts = [pulumi.ComponentResource("test:index:Part", f"part{n}") for n in range(20)]
+net = hetzner.Network("net", pulumi.ResourceOptions(parent=parts[0]), ip_range="10.0.0.0/16")
+LoadBalancer(Balancers(), "own", {"network": net.id})
+"""
+
+
+def test_the_transform_holds_up_neither_the_programs_own_nor_a_type_that_is_named_like_ours(sandbox, tmp_path):
+    assert "LoadBalancer own" in Project.of_program(sandbox, CROWDED, tmp_path / "project").run("preview")

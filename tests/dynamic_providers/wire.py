@@ -60,9 +60,8 @@ def without_threads():
     """Makes the providers send one after another what they would send at once."""
     with ExitStack() as patches:
         for name, module in list(sys.modules.items()):
-            is_provider = name.startswith("trainshed_hetzner") and not name.endswith(
-                ".transforms"
-            )  # that is the program's
+            # The transform's server belongs to the program, and needs its thread.
+            is_provider = name.startswith("trainshed_hetzner") and not name.endswith(".transforms")
             if is_provider and hasattr(module, "ThreadPoolExecutor"):
                 patches.enter_context(mock.patch.object(module, "ThreadPoolExecutor", InTurn))
         yield

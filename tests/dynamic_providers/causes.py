@@ -114,8 +114,10 @@ def objection_to_deleting(things, thing, old, goal, *, resumes_a_replacement=Fal
         triggers = [it.get("member_triggers", {}).get(str(thing.rank)) for it in programs]
         if triggers[0] and len(set(triggers)) > 1:
             return None
-        is_foreign = _image(record) != asked["image"] and thing.maker and thing.maker.entry.uid is not goal.uid
-        if _needs_a_new_server(record, asked) or is_foreign:  # another state may have made it from another image
+        # Another state may have made it from another image, or a run that a restored state does not record.
+        is_foreign = thing.maker and thing.maker.entry.uid is not goal.uid
+        is_unrecorded = old and old.asked["image"] != thing.asked.get("image")
+        if _needs_a_new_server(record, asked) or (_image(record) != asked["image"] and (is_foreign or is_unrecorded)):
             return None if in_force(goal).get("allow_data_loss") else "no consent"
     return "no cause"
 

@@ -188,8 +188,11 @@ def test_the_real_engine_keeps_dependencies_and_secrets_through_the_transform(sa
 
 
 CROWDED = """
+import signal
 import pulumi
 import trainshed_hetzner as hetzner
+
+signal.alarm(180)  # a deadlock must fail the test, not hang it
 
 class Balancers(pulumi.dynamic.ResourceProvider):
     def create(self, props):

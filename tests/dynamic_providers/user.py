@@ -165,14 +165,13 @@ class User:
             self.history.find("failed after its preview", str(self.error))
 
     def _judge_failure_without_a_preview(self):
-        """Pulumi deletes a dependant before it shows a provider the new arguments, or that `--target` leaves it out."""
-        last, failed = self.stack.last, [it.entry for it in self.witness.calls if it.error]
-        unchecked = [it for it in failed if last.targets and it.name not in last.targets]
-        awaited = {it.uid for it in self.stack.entries.values() if it.awaits_replacement}
-        is_dependant = any(
-            it.uid in awaited for it in (last.goals[-1:] if isinstance(self.error, Refused) else unchecked)
-        )
-        if not is_dependant and (lost := self.witness.half_done(self.stack)):
+        """A provider answers for a write that it has checked.
+
+        Pulumi begins a replacement before it checks later resources, and never checks one that `--target` leaves out.
+        """
+        checked = {it.uid for it in self.stack.last.goals}
+        failed = [it for it in self.witness.calls if it.error and (it.verb == "delete" or it.entry.uid in checked)]
+        if failed and (lost := self.witness.half_done(self.stack)):
             self.history.find("half done", f"{', '.join(lost)} went, and then: {self.error}")
 
     def _require_a_roll_back(self):

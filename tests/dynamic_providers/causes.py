@@ -147,6 +147,7 @@ def _needs_a_new_server(server, asked):
     has, wanted = catalogue.SERVER_TYPES[server.server_type], catalogue.SERVER_TYPES[asked["server_type"]]
     resizable = has.family.architecture == wanted.family.architecture and server.disk <= wanted.disk
     fits = resizable or has.name in (wanted.name, *asked.get("fallback_server_types", []))
+    fits &= server.location in (asked.get("location", "fsn1"), *asked.get("fallback_locations", []))
     return not fits or _image(server) == REBUILT_IN_CONSOLE
 
 

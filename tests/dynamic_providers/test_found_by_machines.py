@@ -347,3 +347,12 @@ def test_the_preview_refuses_to_repair_a_targeted_pool_whose_network_is_gone(clo
     cloud.console("DELETE", f"/networks/{stack['net'].id}")
     with pytest.raises(HetznerError, match=stack["net"].id):
         stack.preview(program, target=["pool"])
+
+
+def test_the_preview_refuses_an_attachment_whose_successor_a_restored_state_does_not_record(cloud, stack):
+    stack.up(first := {"volume": VOLUME, "server": SERVER, "attachment": ATTACHMENT})
+    backup = dict(stack.entries)
+    stack.up({"other": VOLUME, "server": SERVER, "attachment": ATTACHMENT.but(volume_id=Ref("other"))})
+    stack.entries = backup
+    with pytest.raises(Refused, match="An earlier run attached volume"):
+        stack.preview(first)

@@ -87,7 +87,8 @@ def existing_volume_is_free(preview: AttachmentPreview) -> None:
     if not preview.creating:
         return
     volume_id = program.continued(spec, "volume_id") if spec.volume_id == UNKNOWN else spec.volume_id
-    is_deleted = preview.recorded and not preview.recorded.identity.retained  # by its replacement
+    # Its replacement deletes the attachment that the state records, and no other.
+    is_deleted = preview.recorded and not (preview.recorded.identity.retained or program.has_lost(spec))
     is_leftover = live and not is_deleted and not preview.handler.is_disposable(live)
     if live and is_leftover and spec.volume_id == UNKNOWN and live.key != volume_id:
         raise HetznerError(f"An earlier run attached volume {live.key} under this resource's name. Detach it first.")

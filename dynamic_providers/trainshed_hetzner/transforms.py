@@ -38,8 +38,8 @@ class _Server(callback_pb2_grpc.CallbacksServicer):
         self.callback = callback_pb2.Callback(target=target, token="last", accepts_byte_string=True)
         self._grpc.start()
 
-    def Invoke(self, request: callback_pb2.CallbackInvokeRequest, _: object) -> callback_pb2.CallbackInvokeResponse:
-        response = self._transform(TransformRequest.FromString(request.request))
+    def Invoke(self, call: callback_pb2.CallbackInvokeRequest, _: object) -> callback_pb2.CallbackInvokeResponse:
+        response = self._transform(TransformRequest.FromString(call.request))
         return callback_pb2.CallbackInvokeResponse(response=response.SerializeToString())
 
 

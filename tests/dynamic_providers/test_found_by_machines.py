@@ -218,12 +218,14 @@ def test_a_failed_take_over_leaves_the_members_to_the_state_that_records_them(cl
     assert cloud.emulator.is_empty()
 
 
-def killed_during(cloud, command, program):
-    """A stack whose first `up` was killed just after it had started this slow action."""
+def killed_during(cloud, command, program, before=None):
+    """A stack whose `up` was killed just after it had started this slow action."""
     for requests in itertools.count(1):
         cloud.emulator.reset()
-        cloud.faults.slow_action(command, 20)
         stack = cloud.stack()
+        if before:
+            stack.up(before)
+        cloud.faults.slow_action(command, 20)
         with pytest.raises(Killed):
             stack.up(program, kill_after=requests)
         if any(command in str(it) for it in cloud.emulator.requests):
@@ -241,6 +243,12 @@ def test_the_preview_waits_for_the_backups_that_a_killed_create_is_switching_on(
     stack.preview({"server": SERVER})
     assert "will wipe the backups" in capsys.readouterr().err
     stack.up({"server": SERVER})
+
+
+def test_the_preview_waits_for_the_protection_that_a_killed_update_is_setting(cloud):
+    stack = killed_during(cloud, "change_protection", pool() | {"net": NET.but(delete_protection=True)}, before=pool())
+    with pytest.raises(Refused, match="which is protected"):
+        stack.preview(pool() | {"net": NET.but(ip_range="10.0.0.0/20")})
 
 
 def test_a_replacement_is_refused_if_a_leftover_has_the_successors_place(cloud, stack):

@@ -156,7 +156,7 @@ def test_a_renamed_switch_of_the_sdks_retries_is_noticed(stack, monkeypatch):
         ("_named", {"gate.py", "program.py"}),
         ("_send_once", {"api.py"}),
         ("Client", {"sdk.py", "session.py"}),
-        ("request", {"sdk.py", "api.py"}),
+        ("request", {"sdk.py", "api.py", "transforms.py"}),  # in the last, a field of the engine's message
         ("_idle_clients", {"session.py"}),
     ],
 )

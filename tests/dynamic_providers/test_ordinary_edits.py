@@ -16,7 +16,7 @@ OF_MEMBER = ATTACHMENT.but(server_id=Ref("pool", "server_ids", 0))
 def test_a_subnet_is_not_replaced_around_an_unedited_server_that_names_only_the_network(stack):
     program = pool(size=2) | {"server": BY_NETWORK}
     stack.up(program)
-    refused(stack, "state does not show that s uses", program | {"subnet": SUBNET.but(ip_range="10.0.0.0/23")})
+    refused(stack, r"state does not show that s \(\d+\) uses", program | {"subnet": SUBNET.but(ip_range="10.0.0.0/23")})
 
 
 def test_a_subnet_is_not_replaced_around_an_unedited_server_that_joined_in_the_console(cloud, stack):

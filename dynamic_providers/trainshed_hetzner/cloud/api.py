@@ -153,10 +153,10 @@ class Api:
         running = self.all(Action, f"{collection}/actions", status="running") if ids else []
         return bool(self.wait(a for a in running if any(resource.id in ids for resource in a.resources)))
 
-    def wait_for_all(self, collection: str, *commands: str) -> None:
-        """Waits for the running actions with these commands, whoever started them."""
+    def wait_for_all(self, collection: str, *commands: str) -> bool:
+        """Waits for the running actions with these commands, whoever started them. True if there were any."""
         running = self.all(Action, f"{collection}/actions", status="running")
-        self.wait(action for action in running if action.command in commands)
+        return bool(self.wait(action for action in running if action.command in commands))
 
     def retry_step(self, step: Callable[[], T], locks: Collection[tuple[str, str]]) -> T:
         """Repeats a step that looks before it writes, for as long as its errors may pass."""

@@ -30,7 +30,6 @@ class ChildFields(ChildSchema, Fields):
 
 F = TypeVar("F", bound=ChildFields)
 Parent = TypeVar("Parent", bound=Named)
-_REMOVALS = ("delete_subnet", "delete_route", "detach_volume")
 _STATE = ".state"  # ends the key of a second label, `<owner>.<mark>[.retained|.perhaps][.<present mark>]`
 _RETAINED, _PERHAPS = "retained", "perhaps"
 
@@ -145,15 +144,11 @@ class ChildHandler(Handler[F, Child[Parent]]):
         parent_id, _, key = object_id.partition("-")
         if not parent_id.isdecimal() or not key:
             raise HetznerError(f"{object_id!r} is not an id. Write <{self.parent_argument}>-<{self.key_argument}>.")
-        # A child that a killed run is still removing would look as if it stayed.
+        # A child that a killed run is still removing would look as if it stayed, even in the shared listing.
         if self.op.verb in ("plan", "read") and not self.op.identity.lookup:
-            self.api.session.cached((self.collection, _REMOVALS), self._await_removals)
+            self.await_quick_actions()
         parent = cast(Parent | None, self.api.one(self.payload, self.collection, parent_id))
         return Child(parent, self.noun, key) if parent and key in self.children(parent) else None
-
-    def _await_removals(self) -> None:
-        self.api.wait_for_all(self.collection, *_REMOVALS)
-        self.api.session.listing(self.collection).forget()  # a removal may have ended since it was read
 
     def find(self) -> Child[Parent] | None:
         op = self.op

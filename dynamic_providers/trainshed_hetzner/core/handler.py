@@ -14,6 +14,12 @@ from .ownership import Standing
 
 Check = Callable[[Preview[Any, Any]], None]  # raises HetznerError to stop the preview
 
+# Those that change what a plan may destroy. A boot or a rebuild takes too long for a preview to wait.
+_QUICK_ACTIONS = (
+    *("change_protection", "enable_backup", "disable_backup", "resize_volume", "change_ip_range"),
+    *("delete_subnet", "delete_route", "detach_volume"),
+)
+
 
 class Handler(ABC, Generic[F, Live]):
     """Serves one operation, through all its retries. A method that writes must be safe to repeat after a fresh look."""
@@ -24,6 +30,7 @@ class Handler(ABC, Generic[F, Live]):
     replacement_checks: ClassVar[tuple[Check, ...]] = ()  # diff runs these too, since it finds the object by id
     repair_checks: ClassVar[tuple[Check, ...]] = ()  # diff runs these for an update, even if no argument was edited
     planned_outputs: ClassVar[frozenset[str]] = frozenset()  # the outputs that `planned` gives
+    has_actions: ClassVar[bool] = True
     holds_data: ClassVar[bool] = False  # drift never replaces such an object, even with allow_data_loss
 
     def __init__(self, op: Operation[F]) -> None:
@@ -38,6 +45,16 @@ class Handler(ABC, Generic[F, Live]):
 
     @abstractmethod
     def ownership(self, live: Live) -> Ownership: ...
+
+    def await_quick_actions(self) -> bool:
+        """Waits once in a run for what a killed run left going, so that `up` finds what the plan saw. True if any."""
+
+        def wait() -> bool:
+            waited = self.api.wait_for_all(self.collection, *_QUICK_ACTIONS)
+            self.api.session.listing(self.collection).forget()  # an action may have ended since it was read
+            return waited
+
+        return self.has_actions and self.api.session.cached((self.collection, _QUICK_ACTIONS), wait)
 
     @abstractmethod
     def settle(self, live: Live) -> bool:

@@ -19,7 +19,6 @@ from .operation import Operation, Preview
 from .ownership import HOLDER, Standing
 
 NAME_DOC = "Unique in the project. By default the resource's name and a hash of its identity."
-_EDITS = ("enable_backup", "disable_backup", "change_protection", "resize_volume", "change_ip_range")  # quick actions
 
 
 class LabelledSchema(Schema):
@@ -141,7 +140,6 @@ class LabelledHandler(Handler[F, Live]):
     client: ClassVar[Any]
     model: ClassVar[type[Any]]  # the SDK's class
     payload: ClassVar[type[Named]]
-    has_actions: ClassVar[bool] = True
     editable: ClassVar[tuple[str, ...]] = ()  # arguments that the SDK's `update` takes besides name and labels
     protections: ClassVar[tuple[str, ...]] = ("delete",)
 
@@ -160,10 +158,6 @@ class LabelledHandler(Handler[F, Live]):
 
     def find(self) -> Live | None:
         op, found = self.op, cast(list[Live], find_labelled(self.op, self.payload, self.collection))
-        if found and self.has_actions and op.verb == "check" and not op.recorded:
-            # A killed run may still be changing the leftover, and then `up` would not find what the preview saw.
-            op.api.session.cached((self.collection, _EDITS), lambda: op.api.wait_for_all(self.collection, *_EDITS))
-            found = cast(list[Live], find_labelled(op, self.payload, self.collection))
         # An object that was renamed in the console looks like a copy. A retained one still counts, since it may hold
         # data, and so does one that a provider move may be about to delete.
         moves = op.checks_a_provider_move

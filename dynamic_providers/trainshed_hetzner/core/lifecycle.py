@@ -216,7 +216,8 @@ class Lifecycle:
         warn_of_unknown_history(op)
         if op.previous and is_unedited(spec, op.previous) and not op.takes_over:
             return forecast(preview_of(handler_for(op, spec), None)), []
-        live = existing(handler_for(op, spec))
+        if (live := existing(handler_for(op, spec))) is not None and handler_for(op).await_quick_actions():
+            live = existing(handler_for(op, spec))
         if op.intent is Intent.ADOPT and spec.values.get(spec.name_argument) == spec.identity.default_name:
             # An adopted object keeps its name unless the program gives one.
             identity = spec.identity.model_copy(update={"default_name": live.name})
@@ -284,6 +285,8 @@ class Lifecycle:
         """The object whose id is in the state. None only if it was really deleted."""
         op = handler.op
         assert op.object_id
+        if op.verb != "delete":  # which waits for its own object
+            handler.await_quick_actions()
         live = handler.fetch(op.object_id)
         if live is None or handler.has_vanished(live):
             require_same_project(op)

@@ -68,6 +68,7 @@ def _run(command: Sequence[str], env: Mapping[str, str]) -> int:
         raise UserError(f"{command[0]}: {error.strerror}", exit_code=126) from None
     # The terminal sends Ctrl-C to the command as well, and the emulator must outlive its clean-up.
     signal.signal(signal.SIGINT, lambda *_: None)
-    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    for passed_on in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(passed_on, lambda number, _: child.send_signal(number))
     status = child.wait()
     return status if status >= 0 else 128 - status

@@ -94,12 +94,16 @@ def test_a_missing_virtualenv_is_named_before_pulumi_tries_to_download(tmp_path)
     assert "Run `pulumi install` first" in trainshed("sandbox", "--", "pulumi", "preview", cwd=tmp_path).stderr
 
 
-def test_the_emulator_outlives_ctrl_c_while_the_command_cleans_up(tmp_path):
-    wait = "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [2]); print(flush=True); signal.sigwait([2])"
+@pytest.mark.parametrize(
+    ("send", "number"),
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.kill, signal.SIGHUP), (os.killpg, signal.SIGHUP)],
+)
+def test_the_emulator_outlives_a_signal_while_the_command_cleans_up(tmp_path, send, number):
+    wait = f"from signal import *; pthread_sigmask(SIG_BLOCK, [{number}]); print(flush=True); sigwait([{number}])"
     command = [TRAINSHED, "sandbox", "--", sys.executable, "-c", f"{wait}; {LIST[-1]}"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
         process.stdout.readline()
-        os.killpg(process.pid, signal.SIGINT)
+        send(process.pid, number)
         assert (process.stdout.read(), process.wait()) == ("[]\n", 0)
 
 

@@ -41,7 +41,7 @@ def cli_version(pulumi: Path) -> Version | None:
 
 
 def read_stack(project: Path, stack: str | None, *arguments: str) -> str:
-    """Runs a Pulumi command and returns its output. Its errors and its prompt for a passphrase reach the terminal."""
+    """Runs a Pulumi command and returns its output. Its errors reach the terminal."""
     command = [str(find_pulumi()), *arguments, *(["--stack", stack] if stack else [])]
     done = subprocess.run(command, cwd=project, stdout=subprocess.PIPE, encoding="utf-8", check=False)
     if done.returncode:

@@ -157,7 +157,8 @@ def renew(yes: Yes = False, stack: StackName = None, project: Project = Path(), 
 
     This runs `pulumi up --replace` for the coordinator and the workers. The shared storage, its runs and their
     variables stay. An unfinished run saves its files first, and then restarts on the new machines, which
-    have new disks. On Equinix Metal the command is refused, because the storage is the coordinator's disk.
+    have new disks. The command is refused while the stack has changes that are not deployed, and on Equinix Metal,
+    where the storage is the coordinator's disk.
     """
     from trainshed.job import resize
     from trainshed.job.stack import Stack

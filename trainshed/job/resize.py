@@ -32,13 +32,13 @@ MACHINES = (
 )
 
 
-def refuse_pending_changes(stack: Stack) -> None:
-    """Refuses a stack with undeployed changes. The preview also shows early that Pulumi runs without a prompt."""
+def refuse_pending_changes(stack: Stack, command: str) -> None:
+    """Refuses a stack with undeployed changes, since a policy pack may just have blocked them."""
     if pending := stack.changes():
         names = ", ".join(sorted({urn.rpartition("::")[2] for urn in pending})[:5])
         raise JobError(
-            f"The stack has changes that are not deployed ({names}), and --release runs `pulumi up` without asking. "
-            "Run `pulumi up` first."
+            f"The stack has changes that are not deployed ({names}), and {command} would deploy them without a policy "
+            "pack. Run `pulumi up` first, or undo them."
         )
 
 
@@ -83,6 +83,7 @@ def releasing(stack: Stack, cluster: Cluster, name: str) -> Iterator[Release]:
 
 def renew(stack: Stack, identity: Path | None, yes: bool) -> int:
     urns = _machines(stack)
+    refuse_pending_changes(stack, "`job renew`")
     estate = _hand_over(Cluster(read_access(stack), identity), yes)
     options = [*(f"--replace={urn}" for urn in urns), *(["--yes"] if yes else [])]
     with _on_signals(lambda _: None):  # Pulumi gets Ctrl-C too, and needs time to end in good order.

@@ -27,7 +27,7 @@ class Stack:
         return replace(self, name=self._full_name())
 
     def read(self, *arguments: str) -> str:
-        """Runs Pulumi, which may ask for a passphrase."""
+        """Runs a Pulumi command that changes nothing, with its errors on the terminal."""
         if self._seems_sandbox_only():
             try:
                 return self.run(*arguments)

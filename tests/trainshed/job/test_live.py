@@ -132,7 +132,7 @@ exit(attempt == 1)
     assert [Path("/proc", pid).exists() for pid in pids] == [False, False]
 
     (cluster.code / "edited").write_text("by the user")
-    cluster.job("run", cluster.code, "--name=job", "--resume", "--wait")
+    cluster.job("run", cluster.code, "--name=job", "--resume", "--overwrite", "--wait")
     second = {"both": "of 0", "edited": "by the user", "empty": None, "last": "of 0", "shard-0": "2", "shard-1": "2"}
     assert machines.printed(3) == [str(second)] * 2
 

@@ -11,6 +11,13 @@ from trainshed.sandbox import open_sandbox
 
 pytestmark = pytest.mark.engine
 
+PULUMI = """case "$1 $2" in
+    "stack export") cat stored/export.json ;;
+    "stack output") cat outputs.json ;;
+    "preview "*) echo {} ;;
+    "up "*) cp {pulumi,up}.arguments ;;
+esac"""
+
 
 def test_on_oracle_the_machines_get_todays_agent_and_all_else_stays(tmp_path):
     def resources():
@@ -21,7 +28,13 @@ def test_on_oracle_the_machines_get_todays_agent_and_all_else_stays(tmp_path):
         sandbox.select_stack(tmp_path)
         project = Project(sandbox, tmp_path)
         project.run("stack", "import", "--file", "export.json")
+        project.up()
         before = resources()
+        project.configure(nodes=30)  # As after `pulumi up --config nodes=30`, which a budget has blocked.
+        refused = trainshed("job", "renew", "--yes", cwd=tmp_path, env=sandbox.env)
+        assert (refused.returncode, "changes that are not deployed" in refused.stderr) == (2, True)
+        assert resources() == before
+        project.configure(nodes=2)
         output_of(trainshed("job", "renew", "--yes", cwd=tmp_path, env=sandbox.env))
         after = resources()
     machines = {urn for urn, resource in before.items() if resource["type"] == "oci:Core/instance:Instance"}
@@ -34,8 +47,7 @@ def test_on_oracle_the_machines_get_todays_agent_and_all_else_stays(tmp_path):
 @pytest.mark.parametrize(("stack", "replaced"), [("gcp", ["coordinator", "workers"]), ("equinix-metal", [])])
 def test_only_machines_are_replaced_and_never_one_that_holds_the_storage(cluster, stack, replaced):
     shutil.unpack_archive(STORED / f"0.1.0/{stack}.zip", cluster.folder / "stored")
-    answer = "case $2 in export) cat stored/$2.json ;; output) cat outputs.json ;; *) cp {pulumi,up}.arguments ;; esac"
-    cluster.program("pulumi", answer)
+    cluster.program("pulumi", PULUMI)
     said = cluster.job("renew", expect=0 if replaced else 2)
     urns = [word for word in cluster.arguments("up" if replaced else "pulumi") if word.startswith("--replace=")]
     assert sorted(urn.rpartition("-")[2] for urn in urns) == replaced
@@ -54,7 +66,7 @@ def test_no_worker_is_replaced_while_it_holds_the_only_copy_of_files(cluster, pr
     if protocol == 1:
         cluster.pretend_to_be_old()
     shutil.unpack_archive(STORED / "0.2.0/hetzner.zip", cluster.folder / "stored")
-    cluster.program("pulumi", "case $2 in export) cat stored/$2.json ;; *) cat outputs.json ;; esac")
+    cluster.program("pulumi", PULUMI)
     assert message in cluster.job("renew", "--yes", expect=2)
-    assert "up" not in cluster.arguments("pulumi")
+    assert not (cluster.folder / "up.arguments").exists()
     assert not cluster.coordinator.paused_until

@@ -159,12 +159,43 @@ if first:
 
 def test_a_kept_file_that_gives_way_to_edited_code_is_not_overwritten(cluster):
     (cluster.code / "train.py").write_text("open('model', 'a').write(', trained')")
-    for text, options in (("first", []), ("the laptop's", ["--resume"])):
+    for text, options in (("first", []), ("the laptop's", ["--resume", "--overwrite"])):
         (cluster.code / "model").write_text(text)
         cluster.start("job", *options)
         cluster.work()
     expected = {"worker-0/model": "the laptop's, trained", "worker-0.before-attempt-2/model": "first, trained"}
     assert read(cluster.storage.folder("job") / "outputs") == expected
+
+
+def test_a_local_test_does_not_set_a_resumed_run_back(cluster):
+    write(cluster.code, {"train.py": "open('out/model', 'a').write('+')", "out/model": "local", "lr": "1"})
+    cluster.start("job")
+    cluster.work()
+    write(cluster.code, {"lr": "2"})
+    cluster.start("job", "--resume")
+    cluster.work()
+
+    write(cluster.code, {"out/model": "local again"})
+    assert "in your folder too: out/model. Nothing was changed" in cluster.start("job", "--resume", expect=2)
+    assert cluster.storage.load("job").finished
+    write(cluster.code, {".trainshedignore": "out/model"})
+    cluster.start("job", "--resume")
+    cluster.work()
+    assert read(cluster.storage.folder("job") / "outputs") == {"worker-0/out/model": "local+++"}
+
+
+def test_fetch_does_not_overwrite_an_edit(cluster, tmp_path):
+    stored, here = cluster.storage.folder("example") / "checkpoints", tmp_path / "runs/example/checkpoints"
+    write(stored, {"config": "first", "model": "first"})
+    os.utime(stored / "config", (1e9, 1e9))
+    cluster.job("fetch")
+    write(here, {"config": "edited"})
+    write(stored, {"model": "trained on"})
+    assert "as after an edit: checkpoints/config. Nothing was changed" in cluster.job("fetch", expect=2)
+    assert read(here) == {"config": "edited", "model": "first"}
+    (here / "config").rename(here / "mine")
+    cluster.job("fetch")
+    assert read(here) == {"config": "first", "mine": "edited", "model": "trained on"}
 
 
 def test_an_upload_leaves_the_storage_room_for_logs_and_records(cluster, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Moves code and data to the shared storage, and results back."""
 
 import json
+import tarfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
@@ -13,13 +14,16 @@ from trainshed.job import JobError
 from trainshed.job.remote import links
 from trainshed.job.remote.connection import Connection
 from trainshed_clusters.node.agent import wire
-from trainshed_clusters.node.agent.folder import folders_above
+from trainshed_clusters.node.agent.copier import checksum
+from trainshed_clusters.node.agent.folder import FILE, folders_above
+from trainshed_clusters.node.agent.kept import winners
 from trainshed_clusters.node.agent.protocol import Delete, ListFiles, Run
-from trainshed_clusters.node.selection import Files, some
+from trainshed_clusters.node.selection import IGNORE_FILE, Files, some
 
 RECORD = "run.json"
 RESULTS = ("checkpoints/", "outputs/", "elsewhere/", "unfinished/")
 LOG_EVERY_BYTES = 2**28
+ROUNDING = 2_000_000  # microseconds, by which FAT may round a file's time up
 Stamps = dict[str, list[int]]
 
 
@@ -27,6 +31,20 @@ def upload(connection: Connection, file: Path, remote: str) -> int:
     """Sends one file into a folder, unless it is there already. Returns how many files it sent."""
     there = connection.ask(ListFiles(f"{remote}/{file.name}")).files.get(".")
     return _put(connection, file.parent, [] if there == wire.stamp(file) else [file.name], remote)
+
+
+def refuse_overwriting(connection: Connection, run: str, archive: Path) -> None:
+    """Refuses code with an edit of a file that the run has rewritten too, such as a local test's checkpoint."""
+    kept = winners(links.read_index(connection, run))
+    sent_as = {name: version.over for name, version in kept.items() if version.over and version.entry.kind == FILE}
+    with tarfile.open(archive) as code:
+        files = ((member.name, code.extractfile(member)) for member in code if member.name in sent_as)
+        edited = [name for name, file in files if file and checksum(file) != sent_as[name]]
+    if edited:
+        raise JobError(
+            f"Run {run} has rewritten files that have changed in your folder too: {some(edited)}. Nothing was changed. "
+            f"To go on from the run's, list them in {IGNORE_FILE}. To go on from yours, add --overwrite."
+        )
 
 
 def upload_folder(connection: Connection, files: Files, remote: str, delete: bool, merge: bool) -> tuple[int, int]:
@@ -69,7 +87,9 @@ def fetch(connection: Connection, run: Run, target: Path, patterns: Sequence[str
     files = [name for name in wanted if not name.endswith("/")]
     if patterns and not files:
         raise JobError(f"No file of run {run.name!r} matches {', '.join(patterns)}. Try 'checkpoints/*' or '*.json'.")
-    _refuse_other_run(run, target, stored, [name for name in files if _stamp(target / name) != stored[name]])
+    differing = [name for name in files if _stamp(target / name) != stored[name]]
+    _refuse_other_run(run, target, stored, differing)
+    _refuse_newer(target, stored, differing)
     links.make_way(target, wanted)
     names = [name for name in files if _stamp(target / name) != stored[name]]
     # The record comes first and always, because it tells the next fetch whose files these are.
@@ -92,6 +112,17 @@ def _refuse_other_run(run: Run, target: Path, stored: Stamps, names: Collection[
         raise JobError(
             f"{target} holds files that are not from this run, such as those of an earlier run named {run.name!r}: "
             f"{some(others)}. Nothing was changed. Move that folder away, or choose another with --to."
+        )
+
+
+def _refuse_newer(target: Path, stored: Stamps, names: Collection[str]) -> None:
+    """Refuses to overwrite an edit. A fetched file has the storage's time, so a later time was set here."""
+    newer = [name for name in names if (here := _stamp(target / name)) and here[1] > stored[name][1] + ROUNDING]
+    # What lies behind a link of an earlier fetch is not overwritten, since the link goes.
+    if newer := [name for name in newer if name != RECORD and (target / name).resolve() == target.resolve() / name]:
+        raise JobError(
+            f"{target} holds files that are newer than the run's, as after an edit: {some(newer)}. Nothing was "
+            "changed. Rename or delete them, or choose another folder with --to."
         )
 
 

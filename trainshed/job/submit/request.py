@@ -74,6 +74,14 @@ class RunRequest:
             "are read again.",
         ),
     ] = False
+    overwrite: Annotated[
+        bool,
+        typer.Option(
+            "--overwrite",
+            help="With --resume, use your version of a file that both you and the run have changed. The run's stays "
+            "under outputs/.",
+        ),
+    ] = False
     unset: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Leave out a variable of --env-file or of a resumed run.")
     ] = None

@@ -51,6 +51,8 @@ def submit(request: RunRequest) -> int:
             if plan.files:  # Before any worker is brought up, so that none waits for a slow upload.
                 launchers.refuse_separate_copies(plan.files, job, job.nodes)
                 with plan.files.packed() as archive:
+                    if admitted.earlier and not request.overwrite:
+                        transfer.refuse_overwriting(connection, name, archive)
                     transfer.upload(connection, archive, "code")
                 job = replace(job, code=archive.stem)
             elif job.per_node and admitted.earlier and job.nodes != admitted.earlier.nodes:
@@ -145,7 +147,7 @@ def _for_cluster(order: Submit, access: Access, release: bool = False) -> Submit
 
 
 def _run_and_release(stack: Stack, cluster: Cluster, order: Submit, printer: LogPrinter) -> int:
-    resize.refuse_pending_changes(stack)
+    resize.refuse_pending_changes(stack, "--release")
     with resize.releasing(stack, cluster, order.name) as release:
         if order.run.nodes != cluster.access.nodes:
             release.cluster = cluster = resize.bring_up(stack, cluster, order.run.nodes)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from .credentials import Filter, Mask
 from .folder import (
@@ -39,13 +39,18 @@ class Busy(Exception):
     """The job is writing, so this is no moment for a copy."""
 
 
+def checksum(file: IO[bytes]) -> int:
+    total = 1
+    while chunk := file.read(CHUNK):
+        total = zlib.crc32(chunk, total)
+    return total
+
+
 def checksums(root: Path) -> dict[str, int]:
     sums = {}
     for name in (name for name, entry in scan(root).items() if entry.kind == FILE):
-        sums[name] = 1
         with (root / name).open("rb") as file:
-            while chunk := file.read(CHUNK):
-                sums[name] = zlib.crc32(chunk, sums[name])
+            sums[name] = checksum(file)
     return sums
 
 

@@ -99,8 +99,8 @@ def test_a_missing_virtualenv_is_named_before_pulumi_tries_to_download(tmp_path)
     [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.kill, signal.SIGHUP), (os.killpg, signal.SIGHUP)],
 )
 def test_the_emulator_outlives_a_signal_while_the_command_cleans_up(tmp_path, send, number):
-    wait = f"from signal import *; pthread_sigmask(SIG_BLOCK, [{number}]); print(flush=True); sigwait([{number}])"
-    command = [TRAINSHED, "sandbox", "--", sys.executable, "-c", f"{wait}; {LIST[-1]}"]
+    wait = f"pthread_sigmask(SIG_BLOCK, [{number}]); print(flush=True); assert sigtimedwait([{number}], 30)"
+    command = [TRAINSHED, "sandbox", "--", sys.executable, "-c", f"from signal import *; {wait}; {LIST[-1]}"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
         process.stdout.readline()
         send(process.pid, number)

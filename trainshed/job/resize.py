@@ -36,9 +36,10 @@ def refuse_pending_changes(stack: Stack, command: str) -> None:
     """Refuses a stack with undeployed changes, since a policy pack may just have blocked them."""
     if pending := stack.changes():
         names = ", ".join(sorted({urn.rpartition("::")[2] for urn in pending})[:5])
+        up = f"pulumi up --stack {stack.name}" if stack.name else "pulumi up"
         raise JobError(
             f"The stack has changes that are not deployed ({names}), and {command} would deploy them without a policy "
-            "pack. Run `pulumi up` first, or undo them."
+            f"pack. Undo them, or deploy them first: `{up}`, with your --policy-pack if you use one."
         )
 
 

@@ -19,7 +19,8 @@ def write(root, files):
 
 
 def read(root):
-    return {path.relative_to(root).as_posix(): path.read_text() for path in root.rglob("*") if path.is_file()}
+    files = (path for path in root.rglob("*") if path.is_file() and path.name != transfer.STAMPS)
+    return {path.relative_to(root).as_posix(): path.read_text() for path in files}
 
 
 def test_uploads_send_only_what_changed(cluster, tmp_path):
@@ -184,18 +185,87 @@ def test_a_local_test_does_not_set_a_resumed_run_back(cluster):
     assert read(cluster.storage.folder("job") / "outputs") == {"worker-0/out/model": "local+++"}
 
 
-def test_fetch_does_not_overwrite_an_edit(cluster, tmp_path):
+def test_a_local_test_does_not_bring_back_a_checkpoint_that_the_run_deleted(cluster):
+    script = "import shutil; shutil.copytree('ck', 'next', dirs_exist_ok=True); shutil.rmtree('ck')"
+    write(cluster.code, {"train.py": script, "ck/1": "sent"})
+    cluster.start("job")
+    cluster.work()
+    write(cluster.code, {"ck/1": "local"})
+    assert "in your folder too: ck/1." in cluster.start("job", "--resume", expect=2)
+    cluster.start("job", "--resume", "--overwrite")
+    cluster.work()
+    assert read(cluster.storage.folder("job") / "outputs") == {"worker-0/next/1": "local"}
+
+
+@pytest.mark.parametrize("sent", [{"config": "sent"}, {}])
+def test_overwrite_settles_a_clash_for_good(cluster, sent):
+    script = """import os
+os.path.exists("seen") or open("config", "w").write("the run's")
+print(open("config").read(), file=open("seen", "a"))
+"""
+    write(cluster.code, {"train.py": script, **sent})
+    assert "--overwrite needs --resume" in cluster.start("job", "--overwrite", expect=2)
+    cluster.start("job")
+    cluster.work()
+    write(cluster.code, {"config": "mine"})
+    if not sent:
+        assert "goes on from its own config" in cluster.start("job", "--resume")
+        cluster.work()
+    for options in (["--overwrite"], []):
+        assert "config" not in cluster.start("job", "--resume", *options)
+        cluster.work()
+    seen = "the run's\n" * (1 if sent else 2) + "mine\n" * 2
+    assert read(cluster.storage.folder("job") / "outputs/worker-0") == {"config": "the run's", "seen": seen}
+
+
+@pytest.mark.parametrize("case", ["plain", "rewritten later", "on another disk", "without stamps"])
+def test_fetch_does_not_overwrite_an_edit(cluster, tmp_path, case):
     stored, here = cluster.storage.folder("example") / "checkpoints", tmp_path / "runs/example/checkpoints"
     write(stored, {"config": "first", "model": "first"})
     os.utime(stored / "config", (1e9, 1e9))
     cluster.job("fetch")
     write(here, {"config": "edited"})
     write(stored, {"model": "trained on"})
-    assert "as after an edit: checkpoints/config. Nothing was changed" in cluster.job("fetch", expect=2)
-    assert read(here) == {"config": "edited", "model": "first"}
+    if case == "rewritten later":
+        os.utime(stored / "config", (4e9, 4e9))
+    elif case == "on another disk":
+        here.symlink_to(here.rename(tmp_path / "disk"))
+    elif case == "without stamps":
+        (here.parent / transfer.STAMPS).unlink()
+    assert "would overwrite: checkpoints/config. Nothing was changed" in cluster.job("fetch", expect=2)
+    assert read(here.resolve()) == {"config": "edited", "model": "first"}
     (here / "config").rename(here / "mine")
     cluster.job("fetch")
-    assert read(here) == {"config": "first", "mine": "edited", "model": "trained on"}
+    assert read(here.resolve()) == {"config": "first", "mine": "edited", "model": "trained on"}
+
+
+def test_fetch_follows_a_file_back_in_time(cluster, tmp_path):
+    stored = cluster.storage.folder("example") / "checkpoints"
+    for text, time in (("step 2", 2e9), ("step 1", 1e9)):
+        write(stored, {"best": text})
+        os.utime(stored / "best", (time, time))
+        cluster.job("fetch")
+        assert read(tmp_path / "runs/example/checkpoints") == {"best": text}
+
+
+def test_fetch_puts_a_link_in_place_of_its_own_file_only(cluster, tmp_path):
+    script = """import os
+if os.path.exists("last"):
+    os.remove("last"); os.symlink("model", "last")
+else:
+    open("model", "w").write("model"); open("last", "w").write("a file")
+"""
+    write(cluster.code, {"train.py": script})
+    for options in ([], ["--resume"]):
+        cluster.start("job", *options)
+        cluster.work()
+        cluster.job("fetch")
+    last = tmp_path / "runs/job/outputs/worker-0/last"
+    assert last.is_symlink()
+    last.unlink()
+    last.write_text("mine")
+    assert "worker-0/last (a file of yours is there)" in cluster.job("fetch")
+    assert last.read_text() == "mine"
 
 
 def test_an_upload_leaves_the_storage_room_for_logs_and_records(cluster, tmp_path, monkeypatch):

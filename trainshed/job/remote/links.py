@@ -19,15 +19,19 @@ def read_index(connection: Connection, run: str) -> Index:
         return KeptFolder(Path(folder)).index()
 
 
-def make_way(target: Path, names: Iterable[str]) -> None:
-    """Removes links of an earlier fetch where there are folders now, or their files would land in another."""
+def in_the_way(target: Path, names: Iterable[str]) -> set[Path]:
+    """The links of an earlier fetch where there are folders now, whose files would land in another."""
     folders = {above for name in names if name.startswith("outputs/") for above in folders_above(name)[2:]}
-    for path in (wire.inside(target, name) for name in sorted(folders)):
-        if path.is_symlink():
-            path.unlink()
+    found = {path for name in folders if (path := wire.inside(target, name)).is_symlink()}
+    return {path for path in found if found.isdisjoint(path.parents)}
 
 
-def make(index: Index, run: str, target: Path, wanted: Callable[[str], bool]) -> None:
+def make_way(target: Path, names: Iterable[str]) -> None:
+    for path in in_the_way(target, names):
+        path.unlink()
+
+
+def make(index: Index, run: str, target: Path, fetched: dict[str, list[int]], wanted: Callable[[str], bool]) -> None:
     failed = []
     for name, version in ((name, version) for name, versions in index.items() for version in versions):
         if version.entry.kind not in (FOLDER, LINK) or not wanted(place := f"outputs/{version.worker}/{name}"):
@@ -38,7 +42,9 @@ def make(index: Index, run: str, target: Path, wanted: Callable[[str], bool]) ->
             (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
             if is_folder:
                 continue
-            if leads_to := _leads_to(index, run, name, version):
+            if path.is_file() and not path.is_symlink() and wire.stamp(path) != fetched.get(place):
+                failed.append(f"{place} (a file of yours is there)")
+            elif leads_to := _leads_to(index, run, name, version):
                 path.unlink(missing_ok=True)
                 path.symlink_to(posixpath.relpath(leads_to, posixpath.dirname(place)))
             else:

@@ -1,7 +1,6 @@
 """Moves code and data to the shared storage, and results back."""
 
 import json
-import tarfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
@@ -13,17 +12,16 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeR
 from trainshed.job import JobError
 from trainshed.job.remote import links
 from trainshed.job.remote.connection import Connection
+from trainshed.output import write_atomically
 from trainshed_clusters.node.agent import wire
-from trainshed_clusters.node.agent.copier import checksum
-from trainshed_clusters.node.agent.folder import FILE, folders_above
-from trainshed_clusters.node.agent.kept import winners
+from trainshed_clusters.node.agent.folder import folders_above
 from trainshed_clusters.node.agent.protocol import Delete, ListFiles, Run
-from trainshed_clusters.node.selection import IGNORE_FILE, Files, some
+from trainshed_clusters.node.selection import Files, some
 
 RECORD = "run.json"
+STAMPS = ".trainshed-fetched"  # Each file's size and time as `fetch` left it, by which the next one knows an edit.
 RESULTS = ("checkpoints/", "outputs/", "elsewhere/", "unfinished/")
 LOG_EVERY_BYTES = 2**28
-ROUNDING = 2_000_000  # microseconds, by which FAT may round a file's time up
 Stamps = dict[str, list[int]]
 
 
@@ -31,20 +29,6 @@ def upload(connection: Connection, file: Path, remote: str) -> int:
     """Sends one file into a folder, unless it is there already. Returns how many files it sent."""
     there = connection.ask(ListFiles(f"{remote}/{file.name}")).files.get(".")
     return _put(connection, file.parent, [] if there == wire.stamp(file) else [file.name], remote)
-
-
-def refuse_overwriting(connection: Connection, run: str, archive: Path) -> None:
-    """Refuses code with an edit of a file that the run has rewritten too, such as a local test's checkpoint."""
-    kept = winners(links.read_index(connection, run))
-    sent_as = {name: version.over for name, version in kept.items() if version.over and version.entry.kind == FILE}
-    with tarfile.open(archive) as code:
-        files = ((member.name, code.extractfile(member)) for member in code if member.name in sent_as)
-        edited = [name for name, file in files if file and checksum(file) != sent_as[name]]
-    if edited:
-        raise JobError(
-            f"Run {run} has rewritten files that have changed in your folder too: {some(edited)}. Nothing was changed. "
-            f"To go on from the run's, list them in {IGNORE_FILE}. To go on from yours, add --overwrite."
-        )
 
 
 def upload_folder(connection: Connection, files: Files, remote: str, delete: bool, merge: bool) -> tuple[int, int]:
@@ -82,22 +66,27 @@ def _put(connection: Connection, root: Path, names: list[str], remote: str, fold
 def fetch(connection: Connection, run: Run, target: Path, patterns: Sequence[str]) -> tuple[int, int]:
     """Brings a run's files, except those already here. Returns how many it brought, and of how many."""
     stored = connection.ask(ListFiles(f"runs/{run.name}")).files
-    fetched = (RECORD, "logs/", *(name for name in RESULTS if run.finished or name != "unfinished/"))
-    wanted = [name for name in stored if name.startswith(fetched) and (not patterns or _matches(name, patterns))]
+    parts = (RECORD, "logs/", *(name for name in RESULTS if run.finished or name != "unfinished/"))
+    wanted = [name for name in stored if name.startswith(parts) and (not patterns or _matches(name, patterns))]
     files = [name for name in wanted if not name.endswith("/")]
     if patterns and not files:
         raise JobError(f"No file of run {run.name!r} matches {', '.join(patterns)}. Try 'checkpoints/*' or '*.json'.")
     differing = [name for name in files if _stamp(target / name) != stored[name]]
     _refuse_other_run(run, target, stored, differing)
-    _refuse_newer(target, stored, differing)
+    _refuse_edits(target, stored, fetched := _read_stamps(target), differing)
     links.make_way(target, wanted)
     names = [name for name in files if _stamp(target / name) != stored[name]]
     # The record comes first and always, because it tells the next fetch whose files these are.
     order = dict.fromkeys([RECORD, *names, *(name for name in wanted if name.endswith("/"))])
-    with _progress("Fetching", sum(stored[name][0] for name in names)) as progress:
-        connection.get(f"runs/{run.name}", list(order), target, progress)
+    target.mkdir(parents=True, exist_ok=True)
+    try:
+        with _progress("Fetching", sum(stored[name][0] for name in names)) as progress:
+            connection.get(f"runs/{run.name}", list(order), target, progress)
+    finally:
+        fetched |= {name: here for name in files if (here := _stamp(target / name))}
+        write_atomically(target / STAMPS, json.dumps(fetched))
     index = links.read_index(connection, run.name)
-    links.make(index, run.name, target, lambda name: not patterns or _matches(name, patterns))
+    links.make(index, run.name, target, fetched, lambda name: not patterns or _matches(name, patterns))
     return len(names), len(files)
 
 
@@ -115,15 +104,27 @@ def _refuse_other_run(run: Run, target: Path, stored: Stamps, names: Collection[
         )
 
 
-def _refuse_newer(target: Path, stored: Stamps, names: Collection[str]) -> None:
-    """Refuses to overwrite an edit. A fetched file has the storage's time, so a later time was set here."""
-    newer = [name for name in names if (here := _stamp(target / name)) and here[1] > stored[name][1] + ROUNDING]
-    # What lies behind a link of an earlier fetch is not overwritten, since the link goes.
-    if newer := [name for name in newer if name != RECORD and (target / name).resolve() == target.resolve() / name]:
+def _refuse_edits(target: Path, stored: Stamps, fetched: Stamps, names: Collection[str]) -> None:
+    """Refuses to overwrite a file that has changed here since it was fetched."""
+
+    def is_edited(name: str) -> bool:
+        if name == RECORD or not (here := _stamp(target / name)):
+            return False
+        # An earlier release or a killed fetch kept no stamp. It gave the file the storage's time, and no later one.
+        return here != fetched[name] if name in fetched else here[1] > stored[name][1]
+
+    removed = links.in_the_way(target, names)
+    if edited := [name for name in names if is_edited(name) and removed.isdisjoint((target / name).parents)]:
         raise JobError(
-            f"{target} holds files that are newer than the run's, as after an edit: {some(newer)}. Nothing was "
-            "changed. Rename or delete them, or choose another folder with --to."
+            f"{target} holds files that were written or changed here, and that the run's would overwrite: "
+            f"{some(edited)}. Nothing was changed. Rename or delete them, or choose another folder with --to."
         )
+
+
+def _read_stamps(target: Path) -> Stamps:
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+        return dict(json.loads((target / STAMPS).read_bytes()))
+    return {}
 
 
 def _holds_this_run(target: Path, run: Run, stored: Stamps) -> bool:

@@ -15,7 +15,7 @@ from trainshed.job.remote import transfer
 from trainshed.job.remote.access import Access
 from trainshed.job.remote.connection import Cluster
 from trainshed.job.stack import Stack
-from trainshed.job.submit import inputs, launchers, mistakes, variables
+from trainshed.job.submit import clashes, inputs, launchers, mistakes, variables
 from trainshed.job.submit.request import RunRequest
 from trainshed_clusters.node import selection
 from trainshed_clusters.node.agent.protocol import Admit, Admitted, Job, Run, Status, Submit, Variables, field_names
@@ -33,6 +33,8 @@ def submit(request: RunRequest) -> int:
     with plain_errors():
         if request.resume and request.name is None:
             raise JobError("--resume needs the --name of the run to continue. `trainshed job list` shows the runs.")
+        if request.overwrite and not (request.resume and request.folder):
+            raise JobError("--overwrite needs --resume and your folder, whose files it puts in place of the run's.")
         if request.dry_run and not request.command:
             raise JobError("--dry-run asks no cluster, so it needs the folder and the command.")
         name = inputs.run_name(request.name)
@@ -48,17 +50,18 @@ def submit(request: RunRequest) -> int:
             admitted = connection.ask(Admit(name, request.resume))
             plan = plan or _plan(request, admitted)
             job = replace(plan.job, nodes=_nodes(request, plan.job, cluster.access, connection.ask(Status()).run))
+            overwrite: list[str] = []
             if plan.files:  # Before any worker is brought up, so that none waits for a slow upload.
                 launchers.refuse_separate_copies(plan.files, job, job.nodes)
                 with plan.files.packed() as archive:
-                    if admitted.earlier and not request.overwrite:
-                        transfer.refuse_overwriting(connection, name, archive)
+                    if admitted.earlier:
+                        overwrite = clashes.settle(connection, name, archive, request.overwrite)
                     transfer.upload(connection, archive, "code")
                 job = replace(job, code=archive.stem)
             elif job.per_node and admitted.earlier and job.nodes != admitted.earlier.nodes:
                 workers = status.count(job.nodes, "worker")
                 raise JobError(f"Give the run's folder too, so that its launcher can be checked for {workers}.")
-            order = Submit(name, request.resume, job, plan.variables)
+            order = Submit(name, request.resume, job, plan.variables, overwrite)
             if not request.release:
                 connection.ask(_for_cluster(order, cluster.access))
         first = admitted.earlier.attempt + 1 if admitted.earlier else 1

@@ -224,6 +224,8 @@ class Coordinator:
             self.supervisor.end("stopped", "", time.monotonic())
         self._save()
         self.variables.put(run, request.variables)
+        if request.overwrite:
+            KeptFolder(self.storage.folder(run.name)).forget(set(request.overwrite))
         self.storage.make_current(run)
         self.storage.old_variables(run.name).unlink(missing_ok=True)
         self.supervisor.follow(run, time.monotonic())

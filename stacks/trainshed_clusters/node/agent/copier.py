@@ -84,8 +84,7 @@ class Copier:
     def restore(self, wanted: Callable[[], bool]) -> bool:
         """Makes the folder the installed one with the run's kept changes. False if it must be installed afresh."""
         index, local = self.kept.index(), scan(self.root)
-        # A file that the user has edited since is taken from the new code.
-        changes = {n: won for n, won in winners(index).items() if not won.over or self.sums.get(n) in (None, won.over)}
+        changes = {name: won for name, won in winners(index).items() if not won.gives_way_to(self.sums.get(name))}
         target = self.installed | {name: version.entry for name, version in changes.items()}
         target = _consistent({name: entry for name, entry in target.items() if entry.kind != DELETED})
         # Two ranks' files may have the same size and time.

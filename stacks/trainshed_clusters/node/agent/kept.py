@@ -27,9 +27,12 @@ class Version(NamedTuple):
     attempt: int
     rank: int
     entry: Entry
-    over: (
-        int | None
-    )  # The checksum of what the code had at this path: 0 if that was no file, None if there was nothing.
+    # The checksum of what the code had at this path: 0 if that was no file, None if there was nothing.
+    over: int | None
+
+    def gives_way_to(self, checksum: int | None) -> bool:
+        """Whether the user has edited the code's file since, so that it is used in place of this version."""
+        return bool(self.over) and checksum not in (None, self.over)
 
 
 Index = dict[str, list[Version]]  # The first version of each path is the one that is restored.
@@ -133,6 +136,12 @@ class KeptFolder:
                 for name, entry in scan(place).items():
                     index.setdefault(name, []).append(Version(place.name, attempt, rank, entry, None))
             write_json(self.root / "folder.json", {"format": FORMAT, "index": index})
+
+    def forget(self, names: set[str]) -> None:
+        """Stops restoring these paths, so that the code's files are used. The run's stay under outputs/."""
+        self._finish(read_json(self.root / "folder.json"))
+        index = {name: kept for name, kept in self.index().items() if names.isdisjoint([name, *folders_above(name)])}
+        write_json(self.root / "folder.json", {"format": FORMAT, "index": index})
 
     def _manifest(self, attempt: int, number: int, worker: str) -> Path:
         return self.root / "copying" / f"{attempt}-{number}" / f"{worker}.json"
@@ -271,7 +280,7 @@ def _merge(index: Index, name: str, new: Version, plan: dict[str, Any]) -> None:
     replaced = [old for old in versions if old.worker == new.worker or old.attempt < new.attempt]
     overwritten = False
     for old in replaced:
-        if old.entry.kind == FILE and old.over and new.over and old.over != new.over:
+        if old.entry.kind == FILE and old.gives_way_to(new.over or None):
             continue  # The user's edit of the code took its place, so the job has not seen it. It stays as a file.
         if old.worker == new.worker and old.entry.kind == new.entry.kind:
             overwritten = True

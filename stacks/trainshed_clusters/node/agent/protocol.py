@@ -337,6 +337,7 @@ class Submit(Request[Done]):
     resume: bool
     run: Job
     variables: Variables
+    overwrite: list[str] = field(default_factory=list)  # Files of the code that take the place of a resumed run's.
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from trainshed.job.remote import transfer
+from trainshed.job.remote import stamps, transfer
 from trainshed_clusters.node.agent import wire
 from trainshed_clusters.node.agent.control import converse
 from trainshed_clusters.node.agent.protocol import Put
@@ -19,7 +19,7 @@ def write(root, files):
 
 
 def read(root):
-    files = (path for path in root.rglob("*") if path.is_file() and path.name != transfer.STAMPS)
+    files = (path for path in root.rglob("*") if path.is_file() and path.name != stamps.JOURNAL)
     return {path.relative_to(root).as_posix(): path.read_text() for path in files}
 
 
@@ -211,9 +211,10 @@ print(open("config").read(), file=open("seen", "a"))
     if not sent:
         assert "goes on from its own config" in cluster.start("job", "--resume")
         cluster.work()
-    for options in (["--overwrite"], []):
-        assert "config" not in cluster.start("job", "--resume", *options)
-        cluster.work()
+    assert "in place of the run's: config." in cluster.start("job", "--resume", "--overwrite")
+    cluster.work()
+    assert "config" not in cluster.start("job", "--resume")
+    cluster.work()
     seen = "the run's\n" * (1 if sent else 2) + "mine\n" * 2
     assert read(cluster.storage.folder("job") / "outputs/worker-0") == {"config": "the run's", "seen": seen}
 
@@ -231,12 +232,80 @@ def test_fetch_does_not_overwrite_an_edit(cluster, tmp_path, case):
     elif case == "on another disk":
         here.symlink_to(here.rename(tmp_path / "disk"))
     elif case == "without stamps":
-        (here.parent / transfer.STAMPS).unlink()
-    assert "would overwrite: checkpoints/config. Nothing was changed" in cluster.job("fetch", expect=2)
+        (here.parent / stamps.JOURNAL).unlink()
+    assert "wrote or edited: checkpoints/config. Nothing was changed" in cluster.job("fetch", expect=2)
     assert read(here.resolve()) == {"config": "edited", "model": "first"}
     (here / "config").rename(here / "mine")
     cluster.job("fetch")
     assert read(here.resolve()) == {"config": "first", "mine": "edited", "model": "trained on"}
+
+
+@pytest.mark.parametrize("made", ["open('data', 'w').close()", "os.symlink('elsewhere', 'data')"])
+@pytest.mark.parametrize("indexed", [True, False])
+def test_overwrite_puts_a_folder_in_place_of_a_file_or_link(cluster, made, indexed):
+    write(cluster.code, {"train.py": f"import os; {made}"})
+    cluster.start("job")
+    cluster.work()
+    if not indexed:  # As 0.2.0 stored a run, with files only.
+        write(cluster.storage.folder("job"), {"outputs/worker-0/data": ""})
+        (cluster.storage.folder("job") / "folder.json").unlink()
+    write(cluster.code, {"train.py": "import shutil; shutil.copy('data/a', 'seen')", "data/a": "mine"})
+    assert "in place of the run's: data." in cluster.start("job", "--resume", "--overwrite")
+    cluster.work()
+    assert read(cluster.storage.folder("job") / "outputs")["worker-0/seen"] == "mine"
+
+
+def test_the_refusal_names_all_that_overwrite_would_replace(cluster):
+    write(cluster.code, {"train.py": "[open(name, 'a').write('+') for name in ('config', 'model')]", "config": "sent"})
+    cluster.start("job")
+    cluster.work()
+    write(cluster.code, {"config": "edited", "model": "of a local test"})
+    assert "which also replaces the run's model." in cluster.start("job", "--resume", expect=2)
+
+
+@pytest.mark.parametrize("mine", ["notes", "notes/inside"])
+def test_fetch_keeps_what_the_user_put_where_the_run_writes_later(cluster, tmp_path, mine):
+    cluster.job("fetch")
+    write(here := tmp_path / "runs/example/checkpoints", {mine: "mine"})
+    write(stored := cluster.storage.folder("example") / "checkpoints", {"notes": "the run's"})
+    os.utime(stored / "notes", (4e9, 4e9))
+    assert "wrote or edited: checkpoints/notes." in cluster.job("fetch", expect=2)
+    assert read(here) == {mine: "mine"}
+
+
+def test_fetch_knows_its_files_after_it_was_cut_short_and_an_edit_made_meanwhile(cluster, tmp_path, monkeypatch):
+    stored, here = cluster.storage.folder("example") / "checkpoints", tmp_path / "runs/example/checkpoints"
+    write(stored, {"config": "first", "log": "1", "model": "1"})
+    cluster.job("fetch")
+    write(stored, {"log": "12", "model": "12"})
+    whole_file, journal = wire.whole_file, []
+
+    def cut_short(path, modified):
+        if path.name == "model":
+            write(here, {"config": "edited"})
+            journal.append((here.parent / stamps.JOURNAL).read_bytes())
+            raise OSError("cut short")
+        return whole_file(path, modified)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(wire, "whole_file", cut_short)
+        cluster.job("fetch", expect=2)
+    (here.parent / stamps.JOURNAL).write_bytes(journal[0])  # What a kill would have left.
+    write(stored, {"log": "123"})
+    assert "wrote or edited: checkpoints/config." in cluster.job("fetch", expect=2)
+    (here / "config").unlink()
+    cluster.job("fetch")
+    assert read(here) == read(stored)
+
+
+def test_fetch_knows_its_files_in_a_folder_that_was_moved_with_tar(cluster, tmp_path):
+    stored, here = cluster.storage.folder("example") / "checkpoints", tmp_path / "runs/example/checkpoints"
+    write(stored, {"model": "first"})
+    cluster.job("fetch")
+    os.utime(here / "model", (int((here / "model").stat().st_mtime),) * 2)
+    write(stored, {"model": "trained on"})
+    cluster.job("fetch")
+    assert read(here) == {"model": "trained on"}
 
 
 def test_fetch_follows_a_file_back_in_time(cluster, tmp_path):

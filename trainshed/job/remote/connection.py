@@ -85,9 +85,16 @@ class Connection:
         wire.send_files(self.requests, local, names, progress)
         wire.receive(self.replies)
 
-    def get(self, remote: str, names: Sequence[str], local: Path, progress: wire.Progress) -> None:
+    def get(
+        self,
+        remote: str,
+        names: Sequence[str],
+        local: Path,
+        progress: wire.Progress,
+        announce: wire.Announce = lambda *_: None,
+    ) -> None:
         wire.send(self.requests, Get(remote, list(names)))
-        wire.receive_files(self.replies, local, progress)
+        wire.receive_files(self.replies, local, progress, announce)
 
 
 @dataclass(frozen=True)

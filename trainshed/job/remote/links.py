@@ -7,6 +7,7 @@ from pathlib import Path
 
 from trainshed.job.options import warn
 from trainshed.job.remote.connection import Connection
+from trainshed.job.remote.stamps import Stamps
 from trainshed_clusters.node.agent import wire
 from trainshed_clusters.node.agent.folder import FOLDER, LINK, folders_above
 from trainshed_clusters.node.agent.kept import Index, KeptFolder, Version
@@ -31,7 +32,7 @@ def make_way(target: Path, names: Iterable[str]) -> None:
         path.unlink()
 
 
-def make(index: Index, run: str, target: Path, fetched: dict[str, list[int]], wanted: Callable[[str], bool]) -> None:
+def make(index: Index, run: str, target: Path, own: Stamps, wanted: Callable[[str], bool]) -> None:
     failed = []
     for name, version in ((name, version) for name, versions in index.items() for version in versions):
         if version.entry.kind not in (FOLDER, LINK) or not wanted(place := f"outputs/{version.worker}/{name}"):
@@ -42,7 +43,7 @@ def make(index: Index, run: str, target: Path, fetched: dict[str, list[int]], wa
             (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
             if is_folder:
                 continue
-            if path.is_file() and not path.is_symlink() and wire.stamp(path) != fetched.get(place):
+            if path.is_file() and not path.is_symlink() and wire.stamp(path) != own.get(place):
                 failed.append(f"{place} (a file of yours is there)")
             elif leads_to := _leads_to(index, run, name, version):
                 path.unlink(missing_ok=True)

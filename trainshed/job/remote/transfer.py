@@ -10,19 +10,17 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn, TransferSpeedColumn
 
 from trainshed.job import JobError
-from trainshed.job.remote import links
+from trainshed.job.remote import links, stamps
 from trainshed.job.remote.connection import Connection
-from trainshed.output import write_atomically
+from trainshed.job.remote.stamps import Stamps
 from trainshed_clusters.node.agent import wire
 from trainshed_clusters.node.agent.folder import folders_above
 from trainshed_clusters.node.agent.protocol import Delete, ListFiles, Run
 from trainshed_clusters.node.selection import Files, some
 
 RECORD = "run.json"
-STAMPS = ".trainshed-fetched"  # Each file's size and time as `fetch` left it, by which the next one knows an edit.
 RESULTS = ("checkpoints/", "outputs/", "elsewhere/", "unfinished/")
 LOG_EVERY_BYTES = 2**28
-Stamps = dict[str, list[int]]
 
 
 def upload(connection: Connection, file: Path, remote: str) -> int:
@@ -71,22 +69,18 @@ def fetch(connection: Connection, run: Run, target: Path, patterns: Sequence[str
     files = [name for name in wanted if not name.endswith("/")]
     if patterns and not files:
         raise JobError(f"No file of run {run.name!r} matches {', '.join(patterns)}. Try 'checkpoints/*' or '*.json'.")
-    differing = [name for name in files if _stamp(target / name) != stored[name]]
+    differing = [name for name in files if stamps.of(target / name) != stored[name]]
     _refuse_other_run(run, target, stored, differing)
-    _refuse_edits(target, stored, fetched := _read_stamps(target), differing)
+    own = stamps.unedited(target, stored)
+    _refuse_edits(target, own, differing)
     links.make_way(target, wanted)
-    names = [name for name in files if _stamp(target / name) != stored[name]]
+    names = [name for name in files if stamps.of(target / name) != stored[name]]
     # The record comes first and always, because it tells the next fetch whose files these are.
     order = dict.fromkeys([RECORD, *names, *(name for name in wanted if name.endswith("/"))])
-    target.mkdir(parents=True, exist_ok=True)
-    try:
-        with _progress("Fetching", sum(stored[name][0] for name in names)) as progress:
-            connection.get(f"runs/{run.name}", list(order), target, progress)
-    finally:
-        fetched |= {name: here for name in files if (here := _stamp(target / name))}
-        write_atomically(target / STAMPS, json.dumps(fetched))
+    with stamps.recording(target, own) as record, _progress("Fetching", sum(stored[name][0] for name in names)) as bar:
+        connection.get(f"runs/{run.name}", list(order), target, bar, record)
     index = links.read_index(connection, run.name)
-    links.make(index, run.name, target, fetched, lambda name: not patterns or _matches(name, patterns))
+    links.make(index, run.name, target, own, lambda name: not patterns or _matches(name, patterns))
     return len(names), len(files)
 
 
@@ -96,7 +90,7 @@ def _refuse_other_run(run: Run, target: Path, stored: Stamps, names: Collection[
         return
     others = [name for name in (*names, RECORD) if (target / name).exists()]
     here = (folder + name for folder in RESULTS for name in wire.listing(target / folder))
-    others = list(dict.fromkeys([*(name for name in here if _stamp(target / name) != stored.get(name)), *others]))
+    others = list(dict.fromkeys([*(name for name in here if stamps.of(target / name) != stored.get(name)), *others]))
     if others:
         raise JobError(
             f"{target} holds files that are not from this run, such as those of an earlier run named {run.name!r}: "
@@ -104,27 +98,16 @@ def _refuse_other_run(run: Run, target: Path, stored: Stamps, names: Collection[
         )
 
 
-def _refuse_edits(target: Path, stored: Stamps, fetched: Stamps, names: Collection[str]) -> None:
-    """Refuses to overwrite a file that has changed here since it was fetched."""
-
-    def is_edited(name: str) -> bool:
-        if name == RECORD or not (here := _stamp(target / name)):
-            return False
-        # An earlier release or a killed fetch kept no stamp. It gave the file the storage's time, and no later one.
-        return here != fetched[name] if name in fetched else here[1] > stored[name][1]
-
+def _refuse_edits(target: Path, own: Stamps, names: Collection[str]) -> None:
+    """Refuses to write over a folder, or over a file that is not as a fetch wrote it. A link holds no data."""
     removed = links.in_the_way(target, names)
-    if edited := [name for name in names if is_edited(name) and removed.isdisjoint((target / name).parents)]:
+    paths = {name: target / name for name in names if name not in own and name != RECORD}
+    taken = {name: path for name, path in paths.items() if path.exists() and not path.is_symlink()}
+    if edited := [name for name, path in taken.items() if removed.isdisjoint(path.parents)]:
         raise JobError(
-            f"{target} holds files that were written or changed here, and that the run's would overwrite: "
-            f"{some(edited)}. Nothing was changed. Rename or delete them, or choose another folder with --to."
+            f"In {target}, the run's files would replace a folder, or a file that you wrote or edited: {some(edited)}. "
+            "Nothing was changed. Rename or delete them, or choose another folder with --to."
         )
-
-
-def _read_stamps(target: Path) -> Stamps:
-    with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError):
-        return dict(json.loads((target / STAMPS).read_bytes()))
-    return {}
 
 
 def _holds_this_run(target: Path, run: Run, stored: Stamps) -> bool:
@@ -136,11 +119,7 @@ def _holds_this_run(target: Path, run: Run, stored: Stamps) -> bool:
     # Releases up to 0.2.0 stored no id. --resume changes the time of submission, but not the earlier attempts' logs.
     if run.submitted and record.get("submitted") == run.submitted:
         return True
-    return any(_stamp(target / name) == stored[name] for name in stored if name.startswith((RECORD, "logs/")))
-
-
-def _stamp(path: Path) -> list[int] | None:
-    return wire.stamp(path) if path.is_file() else None
+    return any(stamps.of(target / name) == stored[name] for name in stored if name.startswith((RECORD, "logs/")))
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

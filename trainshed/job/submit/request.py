@@ -78,8 +78,8 @@ class RunRequest:
         bool,
         typer.Option(
             "--overwrite",
-            help="With --resume, use your version of a file that both you and the run have changed. The run's stays "
-            "under outputs/.",
+            help="With --resume, let each file that you have edited or added since replace the run's version, which "
+            "stays under outputs/.",
         ),
     ] = False
     unset: Annotated[

@@ -14,6 +14,7 @@ from .protocol import encode
 PARTIAL = ".trainshed-partial"
 FAULT = "trainshed-fault: "  # Marks the far end's last words among those of ssh or gcloud.
 Progress = Callable[[int], None]
+Announce = Callable[[str, list[int]], None]  # Gets a file's name and stamp, before it is written.
 
 
 def send(stream: IO[bytes], message: object) -> None:
@@ -114,12 +115,15 @@ def send_files(stream: IO[bytes], root: Path, names: Iterable[str], progress: Pr
     send(stream, None)
 
 
-def receive_files(stream: IO[bytes], root: Path, progress: Progress = lambda _: None) -> None:
+def receive_files(
+    stream: IO[bytes], root: Path, progress: Progress = lambda _: None, announce: Announce = lambda *_: None
+) -> None:
     while header := receive(stream):
         name, size, modified = header
         if name.endswith("/"):
             inside(root, name).mkdir(parents=True, exist_ok=True)
             continue
+        announce(name, [size, modified // 1000])
         with whole_file(inside(root, name), modified) as file:
             _copy(stream, file, size, progress)
 

@@ -1,5 +1,6 @@
 """Kubernetes: the objects of the gke stack's job. They are stored, and no pod runs."""
 
+from dataclasses import replace
 from uuid import uuid4
 
 from trainshed.standins.resource_type import Function, Request, ResourceType
@@ -41,4 +42,8 @@ _REPLACED_BY = {
     "networking.k8s.io/v1:NetworkPolicy": ["metadata"],
 }
 RESOURCES = {f"kubernetes:{kind}": _object(f"kubernetes:{kind}", *keys) for kind, keys in _REPLACED_BY.items()}
+_CONFIG_MAP = "kubernetes:core/v1:ConfigMap"
+RESOURCES[_CONFIG_MAP] = replace(
+    RESOURCES[_CONFIG_MAP], with_setting=("enableConfigMapMutable", _object(_CONFIG_MAP, "metadata"))
+)
 FUNCTIONS: dict[str, Function] = {}

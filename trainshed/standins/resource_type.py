@@ -37,6 +37,7 @@ class ResourceType:
     drifts: Callable[[Properties], list[str]] = lambda inputs: []  # inputs that differ at every run
     check_delete: Callable[[Request], None] = lambda request: None  # raises RefusalError if the cloud would refuse
     on_refresh: Callable[[Properties], Properties] = lambda outputs: {}  # outputs that the cloud changes by itself
+    with_setting: "tuple[str, ResourceType] | None" = None  # a provider's setting, and what it makes of this type
 
     def digest(self, urn: str, inputs: Properties) -> str:
         identity = json.dumps([urn, [inputs.get(key) for key in self.replace_on]], sort_keys=True)

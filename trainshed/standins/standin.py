@@ -72,7 +72,10 @@ class StandIn:
         return self._functions[token](Request(arguments, self.config, self._store))
 
     def _type(self, urn: str) -> ResourceType:
-        return self._resources.get(_token(urn)) or default_type(_token(urn))
+        kind = self._resources.get(_token(urn)) or default_type(_token(urn))
+        if kind.with_setting and self.config.get(kind.with_setting[0]) in (True, "true"):
+            return kind.with_setting[1]
+        return kind
 
     def _request(self, urn: str, inputs: Properties) -> Request:
         return Request(inputs, self.config, self._store, _name(urn), self._type(urn).digest(urn, inputs))

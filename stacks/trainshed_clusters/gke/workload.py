@@ -41,6 +41,7 @@ class Workload:
             f"{scope.name}-cluster",
             kubeconfig=self.kubeconfig,
             cluster_identifier=endpoint,  # so that no other change to the kubeconfig replaces the job
+            enable_config_map_mutable=True,  # so that a new release does not delete the programs that pods mount
             opts=pulumi.ResourceOptions(parent=scope.parent, depends_on=after),
         )
         self._namespace = self._create(core.Namespace, manifests.namespace_manifest(namespace, settings))

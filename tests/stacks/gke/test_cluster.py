@@ -211,3 +211,10 @@ def test_a_job_has_a_scratch_folder():
     assert {"name": "scratch", "emptyDir": {}} in pod["volumes"]
     assert {"name": "scratch", "mountPath": "/mnt/scratch"} in pod["containers"][0]["volumeMounts"]
     assert {"name": "SCRATCH_DIR", "value": "/mnt/scratch"} in pod["containers"][0]["env"]
+
+
+def test_a_config_maps_data_changes_in_place_only_under_the_providers_setting(tmp_path):
+    standin, urn = StandIn("kubernetes", Store(tmp_path)), "urn:pulumi:a::b::kubernetes:core/v1:ConfigMap::programs"
+    assert standin.replaced_by(urn, ["data", "metadata"]) == ["data", "metadata"]
+    standin.config = {"enableConfigMapMutable": "true"}
+    assert standin.replaced_by(urn, ["data", "metadata"]) == ["metadata"]

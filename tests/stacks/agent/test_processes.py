@@ -18,6 +18,9 @@ pytestmark = pytest.mark.engine
 ATTEMPT = """
 import os, subprocess, sys
 from agent import processes
+if unit := os.environ['UNIT']:
+    with open(unit + "/cgroup.procs", "w") as members:
+        members.write("0")
 with processes.Processes() as job:
     if job.cgroup and os.environ['ALONE']:
         processes._prctl(processes.PR_SET_CHILD_SUBREAPER, 0)
@@ -57,11 +60,10 @@ def attempt(request, tmp_path):
         with subprocess.Popen(
             [sys.executable, "-Sc", ATTEMPT, str(seconds), *command],
             cwd=tmp_path,
-            env=os.environ | variables,
+            env=os.environ | variables | {"UNIT": unit or ""},  # A preexec_fn can crash beside gRPC's threads.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            preexec_fn=lambda: unit and (unit / "cgroup.procs").write_text("0"),
         ) as process:
             assert process.stdout.readline() == f"{bool(unit)}\n"
             wait_until((tmp_path / "ready").exists)

@@ -26,4 +26,5 @@ if accelerator.is_main_process:
     points, labels = batch(STEPS + 1)
     result = {"loss": nn.functional.cross_entropy(model(points), labels).item(), "world_size": world_size}
     Path(sys.argv[1], "result.json").write_text(json.dumps(result))
+accelerator.wait_for_everyone()  # Gloo can abort a rank that exits right after its last step.
 accelerator.end_training()

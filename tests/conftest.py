@@ -1,6 +1,8 @@
 import gc
+import os
 import socket
 from contextlib import ExitStack
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -38,6 +40,12 @@ def sandbox(tmp_path):
 
 
 def pytest_configure(config):
+    # gRPC's fork handlers can abort a child before its exec, and tests run the agent, which forks, in this process.
+    # gRPC reads the variable once, at its first channel. The processes that tests start do not get it.
+    with mock.patch.dict(os.environ, GRPC_ENABLE_FORK_SUPPORT="0"):
+        import grpc
+
+        grpc.insecure_channel("unix:unused").close()
     if not hasattr(config, "workerinput"):  # The workers of pytest-xdist share what their parent has set up.
         held = ExitStack()
         held.enter_context(quick_starts())

@@ -60,7 +60,7 @@ def attempt(request, tmp_path):
         with subprocess.Popen(
             [sys.executable, "-Sc", ATTEMPT, str(seconds), *command],
             cwd=tmp_path,
-            env=os.environ | variables | {"UNIT": unit or ""},  # A preexec_fn can crash beside gRPC's threads.
+            env=os.environ | variables | {"UNIT": unit or ""},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

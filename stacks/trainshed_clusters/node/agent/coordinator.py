@@ -113,7 +113,7 @@ class Coordinator:
                 return self._runs()
             if isinstance(request, Remove):
                 return self._remove(request.name)
-            if isinstance(request, (Admit, Submit)) and request.resume:
+            if isinstance(request, Admit) and request.resume:
                 with self.lock:
                     earlier = self._admit(request).earlier
                 KeptFolder(self.storage.folder(request.name)).adopt(earlier.attempt if earlier else 0)

@@ -139,8 +139,10 @@ class KeptFolder:
 
     def forget(self, names: set[str]) -> None:
         """Stops restoring these paths, so that the code's files are used. The run's stay under outputs/."""
-        self._finish(read_json(self.root / "folder.json"))
-        index = {name: kept for name, kept in self.index().items() if names.isdisjoint([name, *folders_above(name)])}
+        self._finish(stored := read_json(self.root / "folder.json"))
+        index = {
+            name: kept for name, kept in self._index(stored).items() if names.isdisjoint([name, *folders_above(name)])
+        }
         write_json(self.root / "folder.json", {"format": FORMAT, "index": index})
 
     def _manifest(self, attempt: int, number: int, worker: str) -> Path:

@@ -28,7 +28,8 @@ def fetch(
     This also works during the run. Files whose size and time already match are skipped, and nothing is deleted. So if
     the command is interrupted, or stops at a file that the job is rewriting, run it again. A folder that
     holds another run's files is refused, even if that run had the same name. So is one in which a file that you have
-    edited would be overwritten.
+    edited would be overwritten. In a folder that 0.2.0 fetched, an edit is known only if it is newer than the run's
+    file.
     """
     from trainshed.job.remote import transfer
     from trainshed.job.submit import inputs

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.startup import FRESH_START
+from tests.support.startup import FRESH_START, other_hash_seed
 
 pytestmark = [
     pytest.mark.engine,
@@ -36,6 +36,12 @@ def test_a_fork_shows_what_a_fresh_process_does(tmp_path, ending):
     forked, fresh = (start(tmp_path, ending, variables) for variables in ({}, FRESH_START))
     assert (forked[0], fresh[0]) == ("True", "False")
     assert forked[1] == fresh[1]
+
+
+def test_the_second_server_has_another_hash_seed(tmp_path):
+    first, again, other = (start(tmp_path, "print(hash('a'))", it) for it in ({}, {}, other_hash_seed()))
+    assert first == again != other
+    assert other[0] == "True"
 
 
 @pytest.mark.parametrize("variables", [{"PYTHONHASHSEED": "7"}, {"PYTHONWARNINGS": "ignore::ResourceWarning"}])

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tests.support.startup import FRESH_START
+from tests.support.startup import other_hash_seed
 from trainshed.demo.preview import preview_with_pack
 from trainshed.sandbox import Sandbox
 
@@ -41,13 +41,13 @@ class Project:
         sandbox.select_stack(folder)
         return cls(sandbox, folder)
 
-    def afresh(self):
-        """This project without the fork server, whose forks share a hash seed and so hide a set's changing order."""
-        return replace(self, sandbox=replace(self.sandbox, env=self.sandbox.env | FRESH_START))
+    def reseeded(self):
+        """This project with another hash seed, so that an input which follows a set's order shows as a change."""
+        return replace(self, sandbox=replace(self.sandbox, env=self.sandbox.env | other_hash_seed()))
 
     def run(self, *arguments):
         """Runs pulumi, which must succeed, and returns its standard output."""
-        project = self.afresh() if "--expect-no-changes" in arguments else self
+        project = self.reseeded() if "--expect-no-changes" in arguments else self
         done = project.sandbox.pulumi(self.folder, *arguments)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout

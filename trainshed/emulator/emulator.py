@@ -1,5 +1,6 @@
 """The `Emulator` class, through which Python code starts, inspects and controls the emulator."""
 
+import json
 import math
 import os
 import time
@@ -136,7 +137,8 @@ class Emulator:
         """Return every resource as the API shows it, by collection: "servers", "images" (snapshots) and so on."""
         with self._service.turn() as project:
             tables = {name: project.visible(it.record) for name, it in RESOURCE_APIS.items()}
-            return deepcopy({name: api.show(project, resources) for name, resources in tables.items()})
+            shown = json.dumps({name: api.show(project, resources) for name, resources in tables.items()})
+        return dict(json.loads(shown))  # a copy, and quicker than deepcopy
 
     def is_empty(self) -> bool:
         """Return True if the project holds no resources."""

@@ -66,10 +66,10 @@ class Omission:
     hits: int = 0
 
     def applied(self, value: Any, path: str = "$") -> Any:
-        """A copy of a reply, without the field."""
+        """The reply without the field. What is changed is copied."""
         if isinstance(value, list):
             return [self.applied(item, path) for item in value]
-        if not isinstance(value, dict):
+        if not isinstance(value, dict) or (self.field.startswith("$.") and not self.field.startswith(path)):
             return value
         omitted = [key for key in value if f".{path}.{key}".endswith(f".{self.field}")]
         self.hits += len(omitted)

@@ -29,7 +29,7 @@ def test_a_cluster_outlives_new_releases_and_its_checkpoints_outlive_it(sandbox,
     project.configure(existingCheckpoints="")
     edit_program(project, LATER)
     project.configure(nodes=2, sshAllowedRanges="198.51.100.9")
-    project.afresh().up()
+    project.reseeded().up()
     grown = devices(sandbox)
     assert grown["worker-1"]["inputs"]["userData"] == "newer"
     assert (grown["coordinator"], grown["worker-0"]) == (first["coordinator"], first["worker-0"])

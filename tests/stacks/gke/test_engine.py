@@ -27,7 +27,7 @@ def test_a_jobs_life(sandbox, tmp_path):
 
     project.run("config", "set", "--secret", "--path", "jobEnv.TOKEN", "hunter2")
     os.utime(script, (1, 1))  # Neither a file's time nor the stack's config is part of the code.
-    steps = steps_of_up(project.afresh())
+    steps = steps_of_up(project.reseeded())
     assert {kind for _, kind in steps} == replaced(steps) == {"Job", "Secret"}
     assert steps.index(("delete-replaced", "Job")) < steps.index(("create-replacement", "Job"))
     assert objects(sandbox, "Secret")[0]["inputs"]["stringData"] == {"TOKEN": "hunter2"}

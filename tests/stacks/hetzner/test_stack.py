@@ -9,7 +9,7 @@ import pytest
 from tests.stacks.common import sandbox_config
 from tests.support.command import output_of, trainshed
 from tests.support.engine import PACK, ROOT, Project
-from tests.support.startup import FRESH_START
+from tests.support.startup import other_hash_seed
 from tests.support.tools import require
 from trainshed.sandbox import open_sandbox
 
@@ -58,7 +58,7 @@ def test_plain_pulumi_commands_each_in_a_sandbox_of_their_own(tmp_path):
         ["preview", "--expect-no-changes", "--policy-pack", PACK],
         ["destroy", "--yes", "--skip-preview"],
     ):
-        env = FRESH_START if "--expect-no-changes" in command else {}
+        env = other_hash_seed() if "--expect-no-changes" in command else {}
         shown = output_of(trainshed("sandbox", "--", "pulumi", *command, cwd=folder, env=env))
         assert shown.count("[advisory]") == shown.count("  cost-estimate  ")
     with open_sandbox(folder / ".sandbox") as sandbox:

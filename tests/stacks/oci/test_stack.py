@@ -32,7 +32,7 @@ def test_a_cluster_outlives_new_releases_and_its_checkpoints_outlive_it(sandbox,
 
     edit_program(project, LATER)
     project.configure(nodes=2, sshKeys=rsa_key(1), onSshKeysChange="keep")
-    project.afresh().up("--refresh")
+    project.reseeded().up("--refresh")
     grown = machines(sandbox)
     assert boots(grown.pop("worker-1")) == ("newer", "newer")
     assert grown == first

@@ -13,6 +13,12 @@ HERE = Path(__file__).parent
 FRESH_START = {"TESTS_STARTUP_DIR": ""}
 
 
+def other_hash_seed():
+    """Variables that choose a second server. One server's forks share a hash seed, which hides a set's order."""
+    folder = os.environ.get("TESTS_STARTUP_DIR")
+    return {"TESTS_STARTUP_DIR": f"{folder}/other"} if folder else {}
+
+
 @contextmanager
 def quick_starts():
     with ExitStack() as held:
@@ -23,5 +29,7 @@ def quick_starts():
         if sys.platform == "linux" and "TESTS_STARTUP_DIR" not in os.environ:
             os.environ["TESTS_STARTUP_DIR"] = held.enter_context(tempfile.TemporaryDirectory())
             server = [sys.executable, "-uP", HERE / "fork_server.py"]
-            held.enter_context(subprocess.Popen(server, stdin=subprocess.PIPE, start_new_session=True))
+            for env in (os.environ, os.environ | other_hash_seed()):
+                Path(env["TESTS_STARTUP_DIR"]).mkdir(exist_ok=True)
+                held.enter_context(subprocess.Popen(server, env=env, stdin=subprocess.PIPE, start_new_session=True))
         yield

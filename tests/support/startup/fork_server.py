@@ -4,7 +4,7 @@ Each update starts a program, providers and a policy pack, and imports are most 
 each process. `sitecustomize.py` then sends us its command, folder, variables and standard streams, and waits for the
 fork's exit status.
 
-The demo's tests, those that kill processes, and `Project.afresh` go without this server, so they cover a fresh start.
+The demo's tests and those that kill processes go without this server, so they cover a fresh start.
 """
 
 import atexit
@@ -25,13 +25,14 @@ from sitecustomize import ENVIRONMENT, SCRATCH
 
 # What to import for a command or a program that holds the given text. An SDK loads each service when it is first used.
 GCP = "pulumi_gcp.compute pulumi_gcp.organizations pulumi_gcp.projects pulumi_gcp.serviceaccount pulumi_gcp.storage"
+GCP += " pulumi_gcp.cloudquota"
 OCI = "pulumi_oci.bastion pulumi_oci.core pulumi_oci.filestorage pulumi_oci.identity pulumi_oci.limits"
 KUBERNETES = "pulumi_kubernetes.batch.v1 pulumi_kubernetes.core.v1 pulumi_kubernetes.networking.v1"
 IMPORTS = {
-    "": "pulumi",
+    "": "pulumi grpc._channel grpc._server cryptography.hazmat.primitives.serialization",
     "pulumi.dynamic": "trainshed_hetzner",
-    "pulumi.policy": "trainshed_policies.pack",
-    "trainshed.standins": "trainshed.standins.standin",
+    "pulumi.policy": "trainshed_policies.pack trainshed_policies.engine.analyzer",
+    "trainshed.standins": "trainshed.standins.standin trainshed.standins.gcp trainshed.standins.oci",
     "trainshed_clusters.equinix_fabric": "trainshed_clusters.equinix_fabric pulumi_equinix.fabric",
     "trainshed_clusters.equinix_metal": "trainshed_clusters.equinix_metal pulumi_equinix.metal",
     "trainshed_clusters.gcp": f"trainshed_clusters.gcp {GCP}",

@@ -57,6 +57,7 @@ def test_a_sold_out_pool_rolls_one_member_at_a_time_through_a_kill(sandbox, tmp_
 
 
 @pytest.mark.parametrize("stored", sorted(STORED.glob("0.[12].0/resources")), ids=lambda path: path.parent.name)
+@pytest.mark.engine
 def test_the_new_arguments_leave_stored_servers_running(tmp_path, stored):
     folder = shutil.copytree(stored, tmp_path / "project")
     policies = 'image="ubuntu-24.04", on_image_change="rebuild", fallback_locations=["nbg1"],'

@@ -106,6 +106,7 @@ def assert_within(made, settings):
     assert any("denies" in rule for rule in rules) or not rules
 
 
+@pytest.mark.slow
 def test_in_any_order_an_update_stays_within_its_limits_and_refuses_nothing_that_the_preview_passed():
     """The same properties as below, on many more programs, with the engine's calls made in this process."""
     outcomes = set()

@@ -3,6 +3,7 @@ import pytest
 from tests.support.openapi import checked
 
 from .cloud import open_cloud
+from .wire import Wire
 
 
 @pytest.fixture(scope="module")
@@ -12,8 +13,10 @@ def checked_cloud():
 
 
 @pytest.fixture
-def cloud(checked_cloud):
+def cloud(checked_cloud, request):
     checked_cloud.emulator.reset()
+    # The socket costs as much as the providers do, so only the tests that are about it use it.
+    checked_cloud.wire = None if request.node.get_closest_marker("http") else Wire(checked_cloud.emulator)
     return checked_cloud
 
 

@@ -8,7 +8,7 @@ from .cloud import writes
 from .programs import EVERY_KIND, NET, NETWORKED, SERVER, VOLUME, pool, server
 from .stack import Killed, Ref, Refused, Stack
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.http]
 
 
 def census(cloud):

@@ -18,6 +18,8 @@ from trainshed_hetzner.orphans import find_orphans
 from .programs import EVERY_KIND
 from .stack import ENGINES, Stack
 
+pytestmark = pytest.mark.http
+
 
 @pytest.fixture(params=ENGINES, ids=str)
 def any_stack(request):

@@ -5,6 +5,8 @@ import pytest
 from .programs import pool, server
 from .stack import MortalSession
 
+pytestmark = pytest.mark.http
+
 
 @pytest.mark.parametrize("make", [server, pool])
 def test_an_update_holds_the_lock_that_attachments_take(cloud, stack, make):

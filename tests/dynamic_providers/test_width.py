@@ -23,6 +23,8 @@ from .engine import over_the_wire
 from .programs import ATTACHMENT, KEY, NET, PRIVATE_SERVER, SERVER, SUBNET, VOLUME
 from .stack import Ref, Stack
 
+pytestmark = pytest.mark.http
+
 LOOP = """
 import trainshed_hetzner as hetzner
 

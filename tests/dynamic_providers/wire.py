@@ -1,4 +1,4 @@
-"""Joins the hcloud SDK to the emulator with no socket and no thread, so that a history is cheap and repeats exactly."""
+"""Joins the hcloud SDK to the emulator with no socket. Without threads too, a history is cheap and repeats exactly."""
 
 import json
 import sys

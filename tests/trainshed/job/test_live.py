@@ -15,7 +15,8 @@ from tests.stacks.bootstrap.test_loader import until
 from trainshed.job import waiting
 from trainshed_clusters.node.bootstrap.bundle import agent_bundle
 
-pytestmark = pytest.mark.engine
+# These mostly wait. In one worker, they leave the cores to the other workers.
+pytestmark = [pytest.mark.engine, pytest.mark.xdist_group("live")]
 
 HEAD = """import os, pathlib, shutil, subprocess, sys, time
 from pathlib import Path

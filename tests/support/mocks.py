@@ -10,14 +10,17 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import mock
 
 import pulumi
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.struct_pb2 import Struct
+from pulumi.runtime import resource as registration
 from pulumi.runtime import rpc, settings, stack
 from pulumi.runtime.mocks import MockEngine, MockMonitor
 from pulumi.runtime.proto import resource_pb2
+from pulumi.runtime.proto.source_pb2 import StackTrace
 
 from trainshed.standins.resource_type import RefusalError
 from trainshed.standins.standin import StandIn
@@ -98,8 +101,9 @@ def run_program(program, *, preview=False, config=None, store=None, project="tes
     """
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as thread:
         monitor = _Monitor(Run(preview), config or {}, store or Store(Path(folder)), project, stack_name)
-        # The SDK records the call stack of every resource, and a new thread's stack has none of pytest's frames.
-        thread.submit(contextvars.Context().run, _run, program, monitor).result()
+        # The SDK records the call stack of every resource, which is slow, and which only the engine reads.
+        with mock.patch.object(registration, "_get_stack_trace", StackTrace):
+            thread.submit(contextvars.Context().run, _run, program, monitor).result()
     return monitor.run
 
 

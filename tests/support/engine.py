@@ -6,6 +6,8 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import yaml
+
 from tests.support.startup import other_hash_seed
 from trainshed.demo.preview import preview_with_pack
 from trainshed.sandbox import Sandbox
@@ -59,8 +61,13 @@ class Project:
         return done.stdout + done.stderr
 
     def configure(self, **values):
+        """Stores each value as `pulumi config set` does, without the cost of starting the CLI."""
+        file, project = self.folder / "Pulumi.sandbox.yaml", yaml.safe_load((self.folder / "Pulumi.yaml").read_text())
+        stack = yaml.safe_load(file.read_text())
         texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
-        self.run("config", "set-all", *(f"--plaintext={key}={text}" for key, text in texts.items()))
+        config = [*(stack.get("config") or {}).items(), *texts.items()]
+        stack["config"] = {key if ":" in key else f"{project['name']}:{key}": it for key, it in config}
+        file.write_text(yaml.safe_dump(stack, sort_keys=False))
 
     def up(self, *arguments):
         return self.run("up", "--yes", "--skip-preview", *arguments)
